@@ -1,0 +1,4 @@
+//! Everything that runs per token or per byte.
+
+#[cfg(feature = "python")]
+mod python;

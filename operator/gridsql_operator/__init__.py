@@ -1,0 +1,1 @@
+"""The Kubernetes operator: it compiles policies and rolls them out to servers."""

@@ -1,0 +1,1 @@
+"""Make a language model write only SQL that parses, binds and obeys the caller's role."""
