@@ -37,9 +37,14 @@ class ProgramError(GridError):
 
 
 def cache() -> Path:
-    """The folder that holds downloads. `GRIDSQL_CACHE` moves it."""
-    default = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "gridsql"
-    return Path(os.environ.get("GRIDSQL_CACHE") or default).absolute()
+    """The folder that holds downloads. `GRIDSQL_CACHE` moves it.
+
+    Root's is outside its home, because PostgreSQL must run as another user, who cannot look in there.
+    """
+    own = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    shared = Path("/var/cache")
+    parent = shared if os.geteuid() == 0 and os.access(shared, os.W_OK) else own
+    return Path(os.environ.get("GRIDSQL_CACHE") or parent / "gridsql").absolute()
 
 
 def program(name: str) -> Path:
