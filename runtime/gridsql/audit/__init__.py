@@ -1,0 +1,19 @@
+"""A signed, append-only log of every request, and the tools that check and explain it."""
+
+from gridsql.audit.log import AuditLog, open_log
+from gridsql.audit.record import AuditError, Generation, Outcome, Record, Step, Use
+from gridsql.audit.trust import Head, SigningKey, Trust
+
+__all__ = [
+    "AuditError",
+    "AuditLog",
+    "Generation",
+    "Head",
+    "Outcome",
+    "Record",
+    "SigningKey",
+    "Step",
+    "Trust",
+    "Use",
+    "open_log",
+]

@@ -1,0 +1,129 @@
+"""What is kept of one request: one line of JSON.
+
+Readers ignore fields that they do not know, so a release may add some without a new format version.
+"""
+
+import json
+import secrets
+import time
+import uuid
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+from functools import cache
+from importlib import metadata
+from typing import Any, Literal
+
+import msgspec
+
+from gridsql.errors import GridError
+
+Outcome = Literal["ok", "refused", "failed", "denied", "aborted", "error"]
+
+
+class AuditError(GridError):
+    """The log cannot be written or read, or does not hold what was asked for."""
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    """One token: the configuration and the mask that it was chosen under, and how many that blocked."""
+
+    token: int
+    configuration: str
+    mask: str
+    blocked: int
+
+
+@dataclass(kw_only=True, slots=True)
+class Generation:
+    """One pass of the model. `max_tokens` is the budget that its matcher was made with."""
+
+    text: str
+    max_tokens: int | None
+    steps: list[Step]
+    chain: str
+    closed_by_reserve: bool = False
+    interventions: int | None = None
+    repair: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Use:
+    """A table or column that the statement touches, and the entry of the role's `tables` that allows it."""
+
+    verb: str
+    table: str
+    column: str | None
+    grant: str
+
+
+def _new_id() -> str:
+    """A version 7 UUID. Its leading milliseconds let a reader seek to the record."""
+    bits = time.time_ns() // 10**6 << 80 | 7 << 76 | secrets.randbits(12) << 64 | 2 << 62
+    return str(uuid.UUID(int=bits | secrets.randbits(62)))
+
+
+def id_time(record_id: str) -> datetime:
+    """When an id was made. Its record is no older."""
+    try:
+        return datetime.fromtimestamp(0, UTC) + timedelta(milliseconds=uuid.UUID(record_id).int >> 80)
+    except (ValueError, OverflowError):
+        raise AuditError(f"{record_id!r} is not an audit id; `gridsql audit list` shows them") from None
+
+
+@cache
+def release() -> str:
+    try:
+        return metadata.version("gridsql")
+    except metadata.PackageNotFoundError:
+        return "unknown"
+
+
+@dataclass(kw_only=True, slots=True)
+class Record:
+    """`statement` is the text that was checked, and `sql` its secured form. The log sets `time`."""
+
+    id: str = field(default_factory=_new_id)
+    time: datetime = field(default_factory=lambda: datetime.now(UTC))
+    route: str
+    outcome: Outcome
+    reason: str | None = None
+    caller: str | None = None
+    groups: list[str] = field(default_factory=list)
+    policy: str | None = None
+    role: str | None = None
+    attributes: dict[str, Any] = field(default_factory=dict)
+    revision: str | None = None
+    vocabulary: str | None = None
+    model: str | None = None
+    question: str | None = None
+    statement: str | None = None
+    sql: str | None = None
+    problems: list[dict[str, Any]] = field(default_factory=list)
+    uses: list[Use] = field(default_factory=list)
+    generations: list[Generation] = field(default_factory=list)
+    release: str = field(default_factory=release)
+    sql_version: int | None = None
+
+
+_decoder = msgspec.json.Decoder(Record)
+
+
+def encode(record: Record) -> bytes:
+    """One line. Raises unless it reads back, since a line can never be corrected once it is signed."""
+    try:
+        try:
+            line = msgspec.json.encode(record)
+        except UnicodeEncodeError:  # A lone surrogate is not text, and would make SQL engines refuse the file.
+            line = json.dumps(msgspec.to_builtins(record), ensure_ascii=False).encode(errors="replace")
+        _decoder.decode(line)
+    except (TypeError, ValueError, OverflowError, RecursionError, msgspec.MsgspecError) as error:
+        raise AuditError(f"record {record.id} cannot be stored: {error}") from error
+    return line + b"\n"
+
+
+def decode(lines: bytes) -> list[Record]:
+    try:
+        return _decoder.decode_lines(lines)
+    except (ValueError, RecursionError, msgspec.MsgspecError) as error:
+        raise AuditError(f"holds a line that is not a record: {error}") from error

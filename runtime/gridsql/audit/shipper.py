@@ -1,0 +1,73 @@
+"""Turn spooled lines into stored segments, and keep the heads.
+
+Every step can be repeated. If a segment's key is taken by a segment with the same records, an earlier
+attempt got through, perhaps from a process that has since died or under a key since rotated.
+"""
+
+from functools import lru_cache
+from pathlib import Path
+
+from gridsql.audit.record import AuditError, decode
+from gridsql.audit.segment import NO_PREVIOUS, Segment, segment_key
+from gridsql.audit.spool import Spool
+from gridsql.audit.trust import Head, SigningKey, Trust, publish
+from gridsql.store import Conflict, NotFound, Store
+
+_parse_key = lru_cache(maxsize=4)(SigningKey)
+
+
+class Shipper:
+    def __init__(self, store: Store, key: SigningKey | Path, trust: Path | None) -> None:
+        self.heads: dict[str, Head] = {}
+        self._store = store
+        self._key = key
+        self._trust = trust
+        self._published: set[str] = set()
+        self._pinned: set[str] = set()
+
+    def key(self) -> SigningKey:
+        """The key to sign with now. A file is read each time, so that rotation needs no restart."""
+        key = _parse_key(self._key.read_bytes()) if isinstance(self._key, Path) else self._key
+        if self._trust and key.id not in self._published:
+            publish(self._trust, key.public_entry(), sync=True)
+            self._published.add(key.id)
+        return key
+
+    def ship(self, chain: str, sequence: int, lines: bytes) -> None:
+        records = decode(lines)
+        for revision in {record.revision for record in records if record.revision} - self._pinned:
+            self._store.pin(revision)
+            self._pinned.add(revision)
+        segment = Segment.create(lines, chain, sequence, self._previous(chain, sequence), self.key())
+        try:
+            self._store.put(segment_key(chain, sequence), segment.data)
+        except Conflict as conflict:
+            try:
+                segment = Segment.parse(self._store.get(segment_key(chain, sequence)))
+                records = segment.records()
+            except AuditError:
+                raise conflict from None
+            if not segment.lines().startswith(lines):  # A power cut can shorten a spool that is not synced.
+                raise
+        head = Head(sequence, segment.digest, records[-1].time)
+        if self._trust:
+            publish(self._trust, Trust(heads={chain: head}).entries(), sync=False)
+        self.heads[chain] = head
+
+    def finish(self, spool: Spool) -> None:
+        """Store what a dead writer left behind, as the end of its own chain."""
+        for sequence in spool.sequences():
+            if lines := spool.salvage(sequence):
+                self.ship(spool.chain, sequence, lines)
+            spool.remove(sequence)
+
+    def _previous(self, chain: str, sequence: int) -> str:
+        head = self.heads.get(chain)
+        if head and head.sequence == sequence - 1:
+            return head.digest
+        try:
+            if sequence:
+                return Segment.parse(self._store.get(segment_key(chain, sequence - 1))).digest
+        except (NotFound, AuditError):
+            pass  # The records are still worth storing, and verification reports the break.
+        return NO_PREVIOUS
