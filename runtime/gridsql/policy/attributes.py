@@ -1,0 +1,133 @@
+"""Caller attributes: where each value may come from, and its conversion to the declared type."""
+
+import math
+import re
+from collections.abc import Callable, Mapping
+from datetime import date
+from typing import Any, NotRequired
+from uuid import UUID
+
+from typing_extensions import TypedDict
+
+from gridsql.errors import GridError
+
+Value = int | float | str | bool
+
+
+class AttributeDenied(GridError):
+    """An attribute is missing, has the wrong type, or comes from a source that may not set it."""
+
+
+class Declaration(TypedDict):
+    type: str
+    claim: NotRequired[str]
+    value: NotRequired[str]
+    fromRequest: NotRequired[bool]
+
+
+def _integer(text: str) -> int:
+    if not re.fullmatch(r"[+-]?[0-9]{1,19}", text) or not -(2**63) <= int(text) < 2**63:
+        raise ValueError(text)
+    return int(text)
+
+
+def _number(text: str) -> int | float:
+    if re.fullmatch(r"[+-]?[0-9]+", text):
+        return _integer(text)
+    if not math.isfinite(number := float(text)):
+        raise ValueError(text)
+    return number
+
+
+def _text(text: str) -> str:
+    if b"\0" in text.encode():
+        raise ValueError(text)
+    return text
+
+
+def _boolean(text: str) -> bool:
+    return bool(("false", "true").index(text.lower()))
+
+
+_PARSERS: dict[str, Callable[[str], Value]] = {
+    "integer": _integer,
+    "number": _number,
+    "text": _text,
+    "boolean": _boolean,
+    "uuid": lambda text: str(UUID(text)),
+    "date": lambda text: date.fromisoformat(text).isoformat(),
+}
+_PLACEHOLDERS: dict[str, Value] = {
+    "integer": 0,
+    "number": 0,
+    "text": "placeholder",
+    "boolean": False,
+    "uuid": str(UUID(int=0)),
+    "date": "1970-01-01",
+}
+
+
+def convert(name: str, kind: str, value: Any) -> Value:
+    """Tokens and command lines spell numbers as text, so a value is read from its text."""
+    try:
+        if value is None or isinstance(value, list | tuple | set | dict | bytes):
+            raise ValueError(value)
+        return _PARSERS[kind](str(value))
+    except ValueError:
+        raise AttributeDenied(f'attribute "{name}" must be one value of type {kind}') from None
+
+
+def typed(declared: Mapping[str, Declaration], given: Mapping[str, Any]) -> dict[str, Value]:
+    """The fixed attributes, and the given ones that the role declares."""
+    values = {}
+    for name, declaration in declared.items():
+        if "value" in declaration:
+            values[name] = _trusted(name, declaration, declaration["value"], given)
+        elif name in given:
+            values[name] = convert(name, declaration["type"], given[name])
+    return values
+
+
+def resolve(
+    declared: Mapping[str, Declaration], claims: Mapping[str, Any], requested: Mapping[str, Any]
+) -> dict[str, Value]:
+    """Every attribute, each from the one source that the policy names for it."""
+    values = {}
+    for name, declaration in declared.items():
+        if "value" in declaration:
+            values[name] = _trusted(name, declaration, declaration["value"], requested)
+        elif "claim" in declaration:
+            claim = _claim(claims, declaration["claim"])
+            if claim is None or claim == "":
+                raise AttributeDenied(f'the caller has no claim "{declaration["claim"]}" for "{name}"')
+            values[name] = _trusted(name, declaration, claim, requested)
+        elif not declaration.get("fromRequest"):
+            raise AttributeDenied(f'the policy names no source for attribute "{name}"')
+        elif name not in requested:
+            raise AttributeDenied(f'the request must set attribute "{name}"')
+        else:
+            values[name] = convert(name, declaration["type"], requested[name])
+    return values
+
+
+def placeholders(declared: Mapping[str, Declaration]) -> dict[str, Value]:
+    """Stand-in values, for checking a statement that no caller has sent."""
+    return {name: _PLACEHOLDERS[item["type"]] for name, item in declared.items() if "value" not in item}
+
+
+def _trusted(name: str, declaration: Declaration, source: Any, requested: Mapping[str, Any]) -> Value:
+    value = convert(name, declaration["type"], source)
+    if name in requested and convert(name, declaration["type"], requested[name]) != value:
+        origin = "the policy" if "value" in declaration else "a claim"
+        raise AttributeDenied(f'attribute "{name}" comes from {origin}, and a request cannot override it')
+    return value
+
+
+def _claim(claims: Mapping[str, Any], path: str) -> Any:
+    """A claim by its whole name, which may hold dots, or else by a dotted path into nested claims."""
+    if path in claims:
+        return claims[path]
+    value: Any = claims
+    for step in path.split("."):
+        value = value.get(step) if isinstance(value, Mapping) else None
+    return value

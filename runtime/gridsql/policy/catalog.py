@@ -1,0 +1,201 @@
+"""The catalog: a schema's tables from all of its sources, and the kernel's copy of them.
+
+The tables are serialised once for the kernel. Python's own indexes are built only when a grant needs them.
+"""
+
+import re
+from collections.abc import Mapping
+from functools import cached_property, partial
+
+from pydantic_core import PydanticSerializationError, to_json
+from typing_extensions import TypedDict
+
+from gridsql import _kernel
+from gridsql.dialects import DEFAULT_SCHEMAS, ascii_lower, column_key, table_key
+from gridsql.errors import GridError
+from gridsql.resources.common import Model
+from gridsql.resources.documents import Source
+from gridsql.resources.schema import Dialect, Example, GridSchema, SchemaSpec, Table
+from gridsql.resources.validation import closest, validate
+
+ConfigMaps = Mapping[str, Mapping[str, str]]
+
+_PART = r'"(?:[^"]|"")+"|[^".]+'
+_QUALIFIED = re.compile(rf"(?:({_PART})\.)?({_PART})")
+_NEEDS_QUOTES = re.compile(r'[".*]')
+
+
+class SchemaError(GridError):
+    """A GridSchema cannot be turned into a catalog."""
+
+
+class CatalogData(TypedDict):
+    dialect: Dialect
+    defaultSchema: str | None
+    tables: list[Table]
+    examples: list[Example]
+
+
+class Catalog:
+    """The tables and examples of one database. Policies over one schema share it, and its caches."""
+
+    def __init__(self, data: CatalogData) -> None:
+        self.data = data
+        self.dialect = data["dialect"]
+        self.default_schema = data["defaultSchema"]
+        self.tables = data["tables"]
+        self.examples = data["examples"]
+        self._columns: dict[int, dict[str, int]] = {}
+        try:
+            self.kernel = _kernel.Catalog(to_json(data))
+        except (GridError, PydanticSerializationError) as error:
+            raise SchemaError(str(error)) from None
+
+    def schema_of(self, index: int) -> str | None:
+        return self.tables[index].get("schema", self.default_schema)
+
+    def label(self, index: int) -> str:
+        """A table's name as a policy writes it."""
+        schema, name = self.schema_of(index), self.tables[index]["name"]
+        return _quote(name) if schema in (None, self.default_schema) else f"{_quote(schema)}.{_quote(name)}"
+
+    def lookup(self, schema: str | None, name: str) -> int | None:
+        """The table with this stored name."""
+        key = partial(table_key, self.dialect)
+        return self._index.get((key(schema or self.default_schema or ""), key(name)))
+
+    def match_tables(self, written: str) -> list[int]:
+        """The tables that the name or pattern of a grant stands for."""
+        if written == "*":
+            return list(range(len(self.tables)))
+        for spelling in self._spellings(written):
+            if found := self._match_tables(spelling):
+                return found
+        return []
+
+    def match_columns(self, table: int, written: str) -> list[int]:
+        """The columns of one table that a name or pattern stands for."""
+        columns = self._columns.get(table)
+        if columns is None:
+            names = (column_key(self.dialect, column["name"]) for column in self.tables[table]["columns"])
+            columns = self._columns[table] = {name: index for index, name in enumerate(names)}
+        for spelling in self._spellings(column_key(self.dialect, written)):
+            if spelling in columns:
+                return [columns[spelling]]
+            if "*" in spelling and (found := [at for name, at in columns.items() if _glob(spelling, name)]):
+                return found
+        return []
+
+    def resembling(self, written: str) -> list[int]:
+        """The tables that a name or pattern which matches none was probably meant for."""
+        schema, _, name = written.replace('"', "").lower().rpartition(".")
+        names = [table["name"].lower() for table in self.tables]
+        if name == "*":
+            names, name = [(self.schema_of(at) or "").lower() for at in range(len(names))], schema
+        elif "*" in name:
+            width = len(name.replace("*", ""))
+            if found := [at for at, other in enumerate(names) if _glob(name, other)]:
+                return found
+            names = [other[-width:] if name.startswith("*") else other[:width] for other in names]
+        meant = closest(name.replace("*", ""), names)
+        return [at for at, other in enumerate(names) if other == meant]
+
+    def _spellings(self, written: str) -> tuple[str, ...]:
+        """PostgreSQL stores `Orders` as `orders` unless it was quoted, so a policy may mean either."""
+        return (written, ascii_lower(written)) if self.dialect == "postgres" else (written,)
+
+    def _match_tables(self, written: str) -> list[int]:
+        parts = _QUALIFIED.fullmatch(table_key(self.dialect, written))
+        if parts is None:
+            return []
+        schema, name = parts[1] or _quote(table_key(self.dialect, self.default_schema or "")), parts[2]
+        if is_pattern(written):
+            return [at for key, at in self._index.items() if _fits(schema, key[0]) and _fits(name, key[1])]
+        found = self._index.get((_unquote(schema), _unquote(name)))
+        return [] if found is None else [found]
+
+    @cached_property
+    def _index(self) -> dict[tuple[str, str], int]:
+        key = partial(table_key, self.dialect)
+        return {
+            (key(self.schema_of(at) or ""), key(table["name"])): at for at, table in enumerate(self.tables)
+        }
+
+
+def is_pattern(written: str) -> bool:
+    """Whether a grant's name has a star outside quotes."""
+    return "*" in written and "*" in "".join(written.split('"')[::2])
+
+
+def _quote(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"' if _NEEDS_QUOTES.search(name) else name
+
+
+def _unquote(part: str) -> str:
+    return part[1:-1].replace('""', '"') if part.startswith('"') else part
+
+
+def _fits(part: str, name: str) -> bool:
+    return _glob(part, name) if is_pattern(part) else _unquote(part) == name
+
+
+def _glob(pattern: str, name: str) -> bool:
+    """Only `*` is special: names may hold brackets and question marks."""
+    first, *middle, last = pattern.split("*")
+    start, end = len(first), len(name) - len(last)
+    if start > end or not name.startswith(first) or not name.endswith(last):
+        return False
+    for piece in middle:
+        if (start := name.find(piece, start, end)) < 0:
+            return False
+        start += len(piece)
+    return True
+
+
+class _Tables(Model):
+    tables: list[Table]
+
+
+def read_catalog(schema: GridSchema, config_maps: ConfigMaps | None = None) -> Catalog:
+    """Gathers a schema's tables. `config_maps` has the data of each ConfigMap that it refers to, by name."""
+    spec = schema.spec
+    try:
+        return Catalog(
+            {
+                "dialect": spec.dialect,
+                "defaultSchema": spec.default_schema or DEFAULT_SCHEMAS[spec.dialect],
+                "tables": gather_tables(spec, config_maps or {}),
+                "examples": spec.examples,
+            }
+        )
+    except GridError as error:
+        raise SchemaError(f'schema "{schema.metadata.name}": {error}') from None
+
+
+def gather_tables(spec: SchemaSpec, config_maps: ConfigMaps) -> list[Table]:
+    tables = list(spec.tables)
+    scripts = [("ddl", spec.ddl)] if spec.ddl else []
+    for ref in spec.config_map_refs:
+        data = config_maps.get(ref.name)
+        if data is None:
+            raise SchemaError(f'ConfigMap "{ref.name}" was not found in its namespace')
+        if ref.key and ref.key not in data:
+            raise SchemaError(f'ConfigMap "{ref.name}" has no key "{ref.key}"')
+        for key in [ref.key] if ref.key else sorted(data):
+            if key.endswith((".sql", ".ddl")) or key == "ddl":
+                scripts.append((f"{ref.name}/{key}", data[key]))
+            else:
+                tables += _listed_tables(Source(f"{ref.name}/{key}", data[key]))
+    if scripts:
+        from gridsql.importing.ddl import read_ddl  # its patterns take longer to compile than a policy does
+
+        tables += read_ddl(scripts, spec.dialect, spec.default_schema)
+    return tables
+
+
+def _listed_tables(source: Source) -> list[Table]:
+    tables = []
+    for index, document in enumerate(source.documents()):
+        wrapped = document if isinstance(document, dict) else {"tables": document}
+        tables += validate(_Tables, wrapped, partial(source.locate, index)).tables
+    return tables

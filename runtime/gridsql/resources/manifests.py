@@ -1,0 +1,144 @@
+"""Finds the resources in files, folders or dictionaries, and remembers where each came from."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from gridsql.resources.common import API_VERSION, GROUP, FieldPath, ManifestError, Metadata, Model
+from gridsql.resources.documents import Source
+from gridsql.resources.policy import GridPolicy
+from gridsql.resources.schema import GridSchema
+from gridsql.resources.validation import did_you_mean, validate
+
+ManifestSource = str | os.PathLike[str] | Mapping[str, Any] | Iterable["ManifestSource"]
+Locator = Callable[[FieldPath], str]
+
+_SUFFIXES = (".yaml", ".yml", ".json")
+_KINDS = ("GridSchema", "GridPolicy", "GridServer")
+
+
+class _ConfigMap(Model, extra="ignore"):
+    metadata: Metadata
+    data: dict[str, str] = {}  # noqa: RUF012
+
+
+@dataclass
+class Manifests:
+    """Resources by `namespace/name`. Kinds of other API groups are passed over."""
+
+    schemas: dict[str, GridSchema] = field(default_factory=dict)
+    policies: dict[str, GridPolicy] = field(default_factory=dict)
+    servers: list[tuple[Mapping[str, Any], Locator]] = field(default_factory=list)
+    _config_maps: list[tuple[Mapping[str, Any], Locator]] = field(default_factory=list)
+    _locators: dict[tuple[str, str], Locator] = field(default_factory=dict)
+
+    def locate(self, resource: GridSchema | GridPolicy, path: FieldPath = ()) -> str:
+        """`file:line` of one value of a resource."""
+        return self._locators[resource.kind, resource.metadata.key](path)
+
+    def config_maps(self, schema: GridSchema) -> dict[str, dict[str, str]]:
+        """The data of the ConfigMaps that a schema refers to, by name."""
+        wanted = [ref.name for ref in schema.spec.config_map_refs]
+        found: dict[str, dict[str, str]] = {}
+        for document, locator in self._config_maps:
+            metadata = document["metadata"]
+            if metadata.get("name") in wanted and metadata.get("namespace") == schema.metadata.namespace:
+                if metadata["name"] in found:
+                    raise ManifestError(f'{locator(())}: ConfigMap "{metadata["name"]}" is defined twice')
+                found[metadata["name"]] = validate(_ConfigMap, document, locator).data
+        return found
+
+    def _add(self, document: Any, locator: Locator) -> None:
+        if not isinstance(document, Mapping):
+            return
+        kind, version = str(document.get("kind", "")), str(document.get("apiVersion", ""))
+        if kind == "GridSchema":
+            self._keep(self.schemas, validate(GridSchema, document, locator), locator)
+        elif kind == "GridPolicy":
+            self._keep(self.policies, validate(GridPolicy, document, locator), locator)
+        elif kind == "GridServer":
+            self.servers.append((document, locator))
+        elif kind == "ConfigMap" and isinstance(document.get("metadata"), Mapping):
+            self._config_maps.append((document, locator))
+        elif kind.endswith("List") and isinstance(document.get("items"), list):
+            for index, item in enumerate(document["items"]):
+                self._add(item, partial(_within, locator, ("items", index)))
+        elif version.startswith(GROUP):
+            hint = did_you_mean(kind, _KINDS) or f" It has {', '.join(_KINDS)}."
+            raise ManifestError(f'{locator(("kind",))}: {API_VERSION} has no kind "{kind}".{hint}')
+
+    def _keep(self, kept: dict[str, Any], resource: GridSchema | GridPolicy, locator: Locator) -> None:
+        key = resource.metadata.key
+        if key in kept:
+            raise ManifestError(
+                f'{locator(())}: {resource.kind} "{key}" is already defined at {self.locate(resource)}'
+            )
+        kept[key] = resource
+        self._locators[resource.kind, key] = locator
+
+
+def read_manifests(source: ManifestSource) -> Manifests:
+    """Reads a file, a folder, a dictionary or a list of those. Raises with every problem that it finds."""
+    manifests = Manifests()
+    problems = []
+    for position, item in enumerate(_flatten(source, set())):
+        try:
+            documents = _documents(item, position)
+        except ManifestError as error:
+            problems.append(str(error))
+            continue
+        for document, locator in documents:
+            try:
+                manifests._add(document, locator)
+            except ManifestError as error:
+                problems.append(str(error))
+    if problems:
+        raise ManifestError("\n".join(problems))
+    return manifests
+
+
+def _flatten(source: ManifestSource | None, seen: set[Path]) -> Iterator[Path | Mapping[str, Any]]:
+    if isinstance(source, Mapping):
+        yield source
+    elif isinstance(source, str | os.PathLike):
+        for path in _files(Path(source)):
+            if (real := path.resolve()) not in seen:
+                seen.add(real)
+                yield path
+    elif isinstance(source, Iterable):
+        for item in source:
+            yield from _flatten(item, seen)
+    elif source is not None:  # an empty YAML document
+        raise ManifestError(f"expected a path or a manifest as a dictionary, not {type(source).__name__}")
+
+
+def _files(path: Path) -> Iterator[Path]:
+    if not os.path.isdir(path):
+        yield path
+        return
+    for folder, folders, names in os.walk(path):
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        for name in sorted(names):
+            if name.lower().endswith(_SUFFIXES) and not name.startswith("."):
+                yield Path(folder, name)
+
+
+def _documents(item: Path | Mapping[str, Any], position: int) -> list[tuple[Any, Locator]]:
+    if not isinstance(item, Path):
+        return [(item, lambda _: f"manifest {position + 1}")]
+    source = Source.from_file(item)
+    found: list[tuple[Any, Locator]] = []
+    for index, document in enumerate(source.documents()):
+        locator = partial(source.locate, index)
+        if isinstance(document, list):
+            found += [(entry, partial(_within, locator, (at,))) for at, entry in enumerate(document)]
+        else:
+            found.append((document, locator))
+    return found
+
+
+def _within(locator: Locator, prefix: FieldPath, path: FieldPath) -> str:
+    return locator(prefix + path)

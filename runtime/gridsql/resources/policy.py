@@ -1,0 +1,136 @@
+"""`GridPolicy`: roles, who holds them, and what each may do. Whatever is not granted is denied."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from gridsql.resources.common import Model, Name, Resource, Scalar
+
+AttributeType = Literal["integer", "number", "text", "string", "boolean", "uuid", "date"]
+
+
+class SchemaRef(Model):
+    """A GridSchema in the policy's own namespace."""
+
+    name: Name
+    """The name of the GridSchema."""
+
+
+class ServerRef(Model):
+    """A GridServer."""
+
+    name: Name
+    """The name of the GridServer."""
+    namespace: Name | None = None
+    """Its namespace. Defaults to the policy's."""
+
+
+class Subject(Model):
+    """A caller, or a group of callers, that holds a role."""
+
+    kind: Literal["User", "Group", "ServiceAccount"]
+    """What `name` names."""
+    name: Name
+    """The user, group or service account, exactly as the verified identity spells it."""
+    namespace: Name | None = None
+    """The namespace of a service account. Defaults to the policy's."""
+
+
+class Attribute(Model):
+    """A typed fact about the caller, from exactly one of `claim`, `value` and `fromRequest`."""
+
+    type: AttributeType
+    """The type that the value must have. `string` is another name for `text`."""
+    claim: Name | None = None
+    """The claim of the caller's token or API key that holds the value. A missing claim denies."""
+    value: Scalar | None = None
+    """A fixed value."""
+    from_request: bool = False
+    """Take the value from the request. Only for a trusted application, which can then pick any value."""
+
+
+class Functions(Model):
+    """The functions that a role may call."""
+
+    defaults: bool = True
+    """Start from the dialect's harmless built-in functions."""
+    allow: list[Name] = Field(default_factory=list)
+    """Functions to add."""
+    deny: list[Name] = Field(default_factory=list)
+    """Functions to remove. This wins over `allow`."""
+
+
+class TableGrant(Model):
+    """What a role may do with the tables that `name` matches."""
+
+    name: Name
+    """A table (`orders`, `hr.employees`) or a pattern (`hr.*`, `order_*`, or `*` for every table). The most
+    specific entry that matches a table wins whole."""
+    select: list[Name] = Field(default_factory=list)
+    """The columns that may be read. `*` in a name matches any characters."""
+    insert: list[Name] = Field(default_factory=list)
+    """The columns that an INSERT may set."""
+    update: list[Name] = Field(default_factory=list)
+    """The columns that an UPDATE may set."""
+    delete: bool = False
+    """Whether rows may be deleted."""
+    except_: list[Name] = Field(default_factory=list, alias="except")
+    """Columns taken out of `select`, `insert` and `update`."""
+    row_filter: str | None = None
+    """A SQL condition that every row read or written must meet. `:name` stands for an attribute."""
+    masks: dict[str, str] = Field(default_factory=dict)
+    """For a column, the SQL expression to read in its place."""
+
+
+class RoleSpec(Model):
+    """One role."""
+
+    name: Name
+    """The name, unique in this policy."""
+    description: str | None = None
+    """What the role is for."""
+    subjects: list[Subject] = Field(default_factory=list)
+    """Who holds the role."""
+    attributes: dict[str, Attribute] = Field(default_factory=dict)
+    """Facts about the caller, for row filters and masks."""
+    max_rows: Annotated[int, Field(ge=1, le=2**53 - 1)] | None = None
+    """The most rows that one query may return. Defaults to no cap."""
+    functions: Functions = Functions()
+    """The functions that the role may call."""
+    tables: list[TableGrant] = Field(default_factory=list)
+    """The grants. An empty list grants nothing."""
+
+
+class PolicyTest(Model):
+    """A statement and the verdict that it must get."""
+
+    name: str | None = None
+    """A label for reports."""
+    role: Name
+    """The role to check the statement as."""
+    sql: Name
+    """The statement."""
+    expect: Literal["allow", "deny"]
+    """The verdict. A failed `deny` test disables the role; a failed `allow` test only reports."""
+    attributes: dict[str, Scalar] = Field(default_factory=dict)
+    """The caller's attributes. One that is left out gets a placeholder of its type."""
+
+
+class PolicySpec(Model):
+    """Roles over one GridSchema."""
+
+    schema_ref: SchemaRef
+    """The GridSchema that the roles are about."""
+    server_ref: ServerRef | None = None
+    """The GridServer that serves this policy. Optional outside a cluster."""
+    roles: list[RoleSpec] = Field(default_factory=list)
+    """The roles."""
+    tests: list[PolicyTest] = Field(default_factory=list)
+    """Statements to check at every compile."""
+
+
+class GridPolicy(Resource):
+    """Who may run which SQL against a GridSchema."""
+
+    kind: Literal["GridPolicy"]
+    spec: PolicySpec

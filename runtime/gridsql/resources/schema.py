@@ -1,0 +1,119 @@
+"""`GridSchema`: the tables and columns of one database.
+
+Tables and columns are typed dictionaries, not models: pydantic-core then validates ten thousand columns
+without running any Python, and the result goes to the kernel as it is.
+"""
+
+from typing import Annotated, Literal, NotRequired
+
+from pydantic import ConfigDict, Field, with_config
+from typing_extensions import TypedDict
+
+from gridsql.resources.common import Model, Name, Resource, Scalar
+
+Dialect = Literal["postgres", "mysql", "sqlite", "duckdb"]
+
+_closed = with_config(ConfigDict(extra="forbid", use_attribute_docstrings=True))
+
+
+@_closed
+class Column(TypedDict):
+    """One column of a table or view."""
+
+    name: Name
+    """The name exactly as the database stores it, without quotes."""
+    type: NotRequired[str]
+    """The SQL type, such as `integer` or `varchar(20)`."""
+    description: NotRequired[str]
+    """What the column means. The model reads it."""
+    values: NotRequired[list[Scalar]]
+    """The values that the column holds: a hint to the model, unless `enforce` is set."""
+    enforce: NotRequired[bool]
+    """Allow no literal but `values` to be compared with this column."""
+    generated: NotRequired[bool]
+    """The database computes this column, so no statement may write it."""
+
+
+@_closed
+class Reference(TypedDict):
+    """The table and columns that a foreign key points at."""
+
+    schema: NotRequired[Name]
+    """The schema of the referenced table, where it is not the default one."""
+    table: Name
+    """The referenced table."""
+    columns: NotRequired[list[Name]]
+    """The referenced columns. Defaults to that table's primary key."""
+
+
+@_closed
+class ForeignKey(TypedDict):
+    """A join path."""
+
+    columns: Annotated[list[Name], Field(min_length=1)]
+    """The referring columns of this table."""
+    references: Reference
+    """The table and columns that they point at."""
+
+
+@_closed
+class Table(TypedDict):
+    """One table or view."""
+
+    schema: NotRequired[Name]
+    """The schema (in MySQL, the database) that holds the table, where it is not the default one."""
+    name: Name
+    """The name exactly as the database stores it, without quotes."""
+    description: NotRequired[str]
+    """What one row means. The model reads it."""
+    primaryKey: NotRequired[list[Name]]
+    """The columns of the primary key."""
+    columns: list[Column]
+    """Every column, hidden ones too, in the database's order."""
+    foreignKeys: NotRequired[list[ForeignKey]]
+    """Join paths for the model. A role sees those whose two ends it may read."""
+
+
+@_closed
+class Example(TypedDict):
+    """A verified question and its statement."""
+
+    question: Name
+    """The question, as a user would ask it."""
+    sql: Name
+    """The statement that answers it, without any row filter."""
+
+
+class ConfigMapRef(Model):
+    """A ConfigMap in the schema's own namespace."""
+
+    name: Name
+    """The name of the ConfigMap."""
+    key: Name | None = None
+    """The one key to read. Defaults to every key, in alphabetical order."""
+
+
+class SchemaSpec(Model):
+    """The catalog of one database. Tables from `tables`, `ddl` and `configMapRefs` add up."""
+
+    dialect: Dialect
+    """The SQL dialect of the database."""
+    default_schema: Name | None = None
+    """The schema of unqualified table names. Defaults to `public` in PostgreSQL and `main` in SQLite and
+    DuckDB. In MySQL it is the connection's database."""
+    tables: list[Table] = Field(default_factory=list)
+    """The tables and views. `gridsql import` writes this list."""
+    ddl: str | None = None
+    """CREATE statements or a schema dump, read as `gridsql import` reads them."""
+    config_map_refs: list[ConfigMapRef] = Field(default_factory=list)
+    """ConfigMaps with what outgrows one object. A key that ends in `.sql` holds DDL; any other holds a YAML
+    list of tables."""
+    examples: list[Example] = Field(default_factory=list)
+    """Verified pairs for the prompt. A role sees those that it may run."""
+
+
+class GridSchema(Resource):
+    """The tables and columns of one database."""
+
+    kind: Literal["GridSchema"]
+    spec: SchemaSpec
