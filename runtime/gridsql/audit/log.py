@@ -110,7 +110,9 @@ class AuditLog:
             await asyncio.wait_for(asyncio.wrap_future(self.submit(record)), self._timeout)
         except TimeoutError:
             cause = self.fault or f"the {self._wait} is slow"
-            raise AuditError(f"record {record.id} is not durable after {self._timeout:g} s: {cause}") from None
+            raise AuditError(
+                f"record {record.id} is not durable after {self._timeout:g} s: {cause}"
+            ) from None
 
     def submit(self, record: Record) -> Future[None]:
         """Queue a record without waiting, from any thread. The future ends when the record is durable."""
@@ -246,7 +248,9 @@ class AuditLog:
 
     def _close_oldest(self) -> _Batch | None:
         with self._changed:
-            self._changed.wait_for(lambda: self._stopped.is_set() or (self._batches and self._batches[0].size))
+            self._changed.wait_for(
+                lambda: self._stopped.is_set() or (self._batches and self._batches[0].size)
+            )
             if self._stopped.is_set():
                 return None
             batch = self._batches[0]
@@ -321,4 +325,6 @@ def open_log(
     """
     state = state_folder(store)
     trust = state / "trust" if key is None or isinstance(store, FolderStore) else None
-    return AuditLog(store, key or SigningKey(), spool or state / "spool", wait=wait, trust=trust, timeout=timeout)
+    return AuditLog(
+        store, key or SigningKey(), spool or state / "spool", wait=wait, trust=trust, timeout=timeout
+    )

@@ -114,7 +114,9 @@ def encode(record: Record) -> bytes:
     try:
         try:
             line = msgspec.json.encode(record)
-        except UnicodeEncodeError:  # A lone surrogate is not text, and would make SQL engines refuse the file.
+        except (
+            UnicodeEncodeError
+        ):  # A lone surrogate is not text, and would make SQL engines refuse the file.
             line = json.dumps(msgspec.to_builtins(record), ensure_ascii=False).encode(errors="replace")
         _decoder.decode(line)
     except (TypeError, ValueError, OverflowError, RecursionError, msgspec.MsgspecError) as error:

@@ -35,7 +35,9 @@ class SigningKey:
     def __init__(self, pem: bytes | None = None) -> None:
         """Read a PKCS #8 key, or make a new one."""
         try:
-            key = Ed25519PrivateKey.generate() if pem is None else serialization.load_pem_private_key(pem, None)
+            key = (
+                Ed25519PrivateKey.generate() if pem is None else serialization.load_pem_private_key(pem, None)
+            )
         except (ValueError, TypeError, UnsupportedAlgorithm):
             key = None
         if not isinstance(key, Ed25519PrivateKey):
