@@ -1,0 +1,219 @@
+"""Read the log, checking whatever is read.
+
+There is one walk, so listing and replaying trust no more than verifying does. A fault does not stop
+it: a damaged log is when the rest is needed most. Memory does not grow with the log, because a chain's
+listing is kept as runs of numbers, and one segment of a chain is open at a time.
+"""
+
+import heapq
+from bisect import bisect_left
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cache, partial
+from itertools import takewhile
+
+from gridsql.audit.record import AuditError, Record, id_time
+from gridsql.audit.segment import NO_PREVIOUS, Segment, parse_key, segment_key
+from gridsql.audit.trust import Trust
+from gridsql.store import AUDIT, FolderStore, NotFound, Store
+
+MAX_LISTED = 100
+_READ_AHEAD = 16
+
+
+@dataclass(frozen=True)
+class Fault:
+    where: str
+    message: str
+
+
+@dataclass
+class Report:
+    """What has been read so far. Only the first `MAX_LISTED` faults are kept; all are counted."""
+
+    chains: int = 0
+    segments: int = 0
+    records: int = 0
+    unanchored: int = 0
+    """Sound segments past their chain's head, whose removal would not be noticed yet."""
+    fault_count: int = 0
+    faults: list[Fault] = field(default_factory=list)
+
+    @property
+    def ok(self) -> bool:
+        return not self.fault_count
+
+    def add(self, where: str, message: str) -> None:
+        self.fault_count += 1
+        if len(self.faults) < MAX_LISTED:
+            self.faults.append(Fault(where, message))
+
+
+class Reader:
+    """One pass over a log. Without `trust`, signatures and heads go unchecked.
+
+    Load `trust` first: heads are then never ahead of the listing, even while servers write.
+    `progress` is told how many segments have been read, and how many there are to read.
+    """
+
+    def __init__(
+        self, store: Store, trust: Trust | None, progress: Callable[[int, int], None] | None = None
+    ) -> None:
+        self.store = store
+        self.report = Report()
+        self._trust = trust
+        self._heads = trust.heads if trust else {}
+        self._progress = progress
+        self._done = self._total = 0
+
+    def verify(self, since: datetime | None = None) -> Report:
+        """Check every segment, or all that may hold a record from `since` on."""
+        if self._trust is None:
+            raise AuditError("verifying needs the trusted public keys")
+        for chain, runs in self._plan(since).items():
+            deque(self._segments(chain, runs), maxlen=0)
+        return self.report
+
+    def records(self, since: datetime | None = None, until: datetime | None = None) -> Iterator[Record]:
+        """The records of sound segments, oldest first. `since` is included and `until` is not."""
+        chains = [self._records(chain, runs) for chain, runs in self._plan(since).items()]
+        merged = heapq.merge(*chains, key=lambda record: record.time)
+        for record in takewhile(lambda record: until is None or record.time < until, merged):
+            if since is None or record.time >= since:
+                yield record
+
+    def find(self, record_id: str) -> Record | None:
+        wanted = record_id.lower()
+        return next((record for record in self.records(id_time(record_id)) if record.id == wanted), None)
+
+    def _plan(self, since: datetime | None) -> dict[str, list[range]]:
+        """The segments to read. Those that should be there and are not become faults."""
+        stored = self._index()
+        plan = {}
+        for chain in sorted(stored.keys() | self._heads.keys()):
+            runs, first = stored.get(chain, []), 0
+            if since is not None:
+                first = self._seek(chain, runs, since)
+                runs = [range(max(run.start, first), run.stop) for run in runs if run.stop > first]
+            for run in runs:
+                self._missing(chain, first, run.start)
+                first = run.stop
+            head = self._heads.get(chain)
+            if head and (since is None or head.time >= since):
+                self._missing(chain, first, head.sequence + 1)
+            if runs:
+                plan[chain] = runs
+        self.report.chains = len(plan)
+        self._total = sum(len(run) for runs in plan.values() for run in runs)
+        return plan
+
+    def _index(self) -> dict[str, list[range]]:
+        chains: dict[str, list[range]] = {}
+        for entry in self.store.list(AUDIT):
+            if (place := parse_key(entry.key)) is None:
+                self.report.add(entry.key, "is not a segment, and nothing else belongs under audit/")
+                continue
+            chain, sequence = place
+            runs = chains.setdefault(chain, [])
+            # A listing is no snapshot: it can miss a segment that is written meanwhile, and see the next.
+            start, floor = sequence, runs[-1].stop if runs else 0
+            while start > floor and self._fetch(chain, start - 1) is not None:
+                start -= 1
+            if runs and start == floor:
+                start = runs.pop().start
+            runs.append(range(start, sequence + 1))
+        return chains
+
+    def _seek(self, chain: str, runs: list[range], since: datetime) -> int:
+        """The last segment that begins before `since`, or 0.
+
+        The search reads unchecked bytes. What it finds is checked next, and if that is sound then all
+        earlier segments are older.
+        """
+
+        def is_recent(sequence: int) -> bool:
+            try:
+                records = Segment.parse(self._fetch(chain, sequence) or b"").records()
+            except AuditError:
+                return True
+            return not records or records[0].time >= since
+
+        for run in reversed(runs):
+            older = bisect_left(run, True, key=is_recent) if is_recent(run[-1]) else len(run)
+            if older:
+                return run[older - 1]
+        return 0
+
+    def _missing(self, chain: str, start: int, stop: int) -> None:
+        if start < stop:
+            which = f"segment {start}" if stop - start == 1 else f"segments {start} to {stop - 1}"
+            self.report.add(f"{AUDIT}{chain}", f"lacks {which}")
+
+    def _records(self, chain: str, runs: list[range]) -> Iterator[Record]:
+        for segment in self._segments(chain, runs):
+            try:
+                yield from segment.records()
+            except AuditError as error:
+                self.report.add(segment_key(chain, segment.seal.sequence), str(error))
+
+    def _segments(self, chain: str, runs: list[range]) -> Iterator[Segment]:
+        head = self._heads.get(chain)
+        for run in runs:
+            previous = NO_PREVIOUS if run.start == 0 else None
+            for sequence, data in zip(run, self._fetch_all(chain, run), strict=True):
+                self._done += 1
+                if self._progress:
+                    self._progress(self._done, self._total)
+                key = segment_key(chain, sequence)
+                try:
+                    segment = self._authentic(chain, sequence, data)
+                except AuditError as error:
+                    self.report.add(key, str(error))
+                    previous = None
+                    continue
+                if previous not in (None, segment.seal.previous):
+                    self.report.add(key, "does not follow the segment before it: one of them was replaced")
+                if head and head.sequence == sequence and head.digest != segment.digest:
+                    self.report.add(key, "is not the segment that the chain's head names")
+                previous = segment.digest
+                self.report.segments += 1
+                self.report.records += segment.seal.records
+                self.report.unanchored += head is None or sequence > head.sequence
+                yield segment
+
+    def _authentic(self, chain: str, sequence: int, data: bytes | None) -> Segment:
+        if data is None:
+            raise AuditError("is listed and cannot be read")
+        segment = Segment.parse(data)
+        if self._trust is not None:
+            segment.check_signature(self._trust)
+        if (segment.seal.chain, segment.seal.sequence) != (chain, sequence):
+            raise AuditError(f"was moved here from {segment_key(segment.seal.chain, segment.seal.sequence)}")
+        return segment
+
+    def _fetch(self, chain: str, sequence: int) -> bytes | None:
+        try:
+            return self.store.get(segment_key(chain, sequence))
+        except NotFound:
+            return None
+
+    def _fetch_all(self, chain: str, run: range) -> Iterable[bytes | None]:
+        fetch = partial(self._fetch, chain)
+        return map(fetch, run) if isinstance(self.store, FolderStore) else _read_ahead(fetch, run)
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(_READ_AHEAD, "gridsql-audit-read")
+
+
+def _read_ahead(fetch: Callable[[int], bytes | None], run: range) -> Iterator[bytes | None]:
+    """Hide the store's latency. The window opens gradually, since a merge starts every chain at once."""
+    pending: deque[Future[bytes | None]] = deque()
+    for done in range(len(run)):
+        ahead = run[done + len(pending) : done + min(done + 1, _READ_AHEAD)]
+        pending.extend(_pool().submit(fetch, sequence) for sequence in ahead)
+        yield pending.popleft().result()
