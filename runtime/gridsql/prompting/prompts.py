@@ -1,0 +1,154 @@
+"""Chat messages for a question, built from a role's view and nothing else.
+
+The schema comes first and, when it fits, is the same for every question, so an engine prefills it once.
+A wider schema is cut to the tables, and at last the columns, that the question is most likely to need.
+"""
+
+from bisect import bisect_left
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Literal, TypedDict
+
+from gridsql._kernel import REFUSAL
+from gridsql.errors import GridError
+from gridsql.policy import ColumnView, Problem, Role, TableView
+from gridsql.prompting.relevance import Index
+from gridsql.prompting.tables import describe_table
+
+MAX_EXAMPLES = 4
+MAX_PROBLEMS = 3
+LEADING_TABLES = 3
+"""How many of the best tables bring along the tables that they join to."""
+MIN_TABLES = 8
+"""A cut schema keeps the tables that match the question, or this many if fewer do."""
+
+_DIALECTS = {"postgres": "PostgreSQL", "mysql": "MySQL", "sqlite": "SQLite", "duckdb": "DuckDB"}
+
+
+class Message(TypedDict):
+    role: Literal["system", "user", "assistant"]
+    content: str
+
+
+Fits = Callable[[Sequence[Message]], bool]
+
+
+class PromptTooLong(GridError):
+    """The model's context cannot hold the question, one column and the answer."""
+
+
+def repair_turns(rejected: str | None, problems: Sequence[Problem]) -> list[Message]:
+    """What follows a question whose answer was rejected. One that ran on is not shown: models copy loops."""
+    reasons = " ".join(_explain(problem) for problem in problems[:MAX_PROBLEMS])
+    return [
+        {"role": "assistant", "content": rejected or "SELECT ..."},
+        {"role": "user", "content": f"Error: {reasons} Write a short, correct SQL statement."},
+    ]
+
+
+def _explain(problem: Problem) -> str:
+    repeated = problem.suggestion is None or problem.suggestion in problem.message
+    return problem.message.rstrip(".") + "." + ("" if repeated else f" Try {problem.suggestion}.")
+
+
+class Prompter:
+    """Writes one role's prompts. Keep it: it remembers the role's tables as text, and their index."""
+
+    def __init__(self, role: Role) -> None:
+        self.role = role
+
+    def messages(
+        self, question: str, fits: Fits = lambda _: True, after: Sequence[Message] = ()
+    ) -> list[Message]:
+        """The fullest prompt that `fits`, with the turns of `after` following the question."""
+        ending: list[Message] = [{"role": "user", "content": question}, *after]
+        examples = self._examples(question)
+        for turns in ([*examples, *ending], ending):
+            if fits(whole := [self._whole_schema, *turns]):
+                return whole
+        for turns in ([*examples, *ending], ending):
+            if cut := self._fewer_tables(question, turns, fits):
+                return cut
+        if self.role.tables and (cut := self._fewer_columns(question, ending, fits)):
+            return cut
+        raise PromptTooLong("the question and max_tokens leave no room for a table in the model's context")
+
+    def _system(self, tables: Sequence[str]) -> Message:
+        dialect = _DIALECTS[self.role.dialect]
+        task = f"Answer each question with one {dialect} statement and nothing else. The database:"
+        refusal = f"If the question needs data that these tables lack, answer: {REFUSAL}"
+        return {"role": "system", "content": "\n".join([task, *tables, refusal])}
+
+    @cached_property
+    def _texts(self) -> list[str]:
+        return [describe_table(table, self.role.dialect) for table in self.role.tables]
+
+    @cached_property
+    def _whole_schema(self) -> Message:
+        return self._system(self._texts)
+
+    @cached_property
+    def _table_index(self) -> Index:
+        return Index(
+            (table.name, " ".join([table.schema or "", table.description or "", *map(_text, table.columns)]))
+            for table in self.role.tables
+        )
+
+    @cached_property
+    def _example_index(self) -> Index:
+        return Index(("", example["question"]) for example in self.role.examples)
+
+    @cached_property
+    def _joined(self) -> list[list[int]]:
+        """For each table, the tables that its foreign keys lead to."""
+        numbers = {(table.schema, table.name): number for number, table in enumerate(self.role.tables)}
+        return [[numbers[key.schema, key.table] for key in table.foreign_keys] for table in self.role.tables]
+
+    def _examples(self, question: str) -> list[Message]:
+        turns: list[Message] = []
+        for number in sorted(self._example_index.ranking(question)[:MAX_EXAMPLES]):
+            example = self.role.examples[number]
+            turns.append({"role": "user", "content": example["question"]})
+            turns.append({"role": "assistant", "content": example["sql"]})
+        return turns
+
+    def _ranked_tables(self, question: str) -> list[int]:
+        matches = self._table_index.matches(question)
+        leading = matches[:LEADING_TABLES]
+        bridges = [table for table, ends in enumerate(self._joined) if len({*ends} & {*leading}) > 1]
+        parents = [end for table in leading for end in self._joined[table]]
+        filler = range(min(MIN_TABLES, len(self._texts)))
+        ranked = list(dict.fromkeys([*leading, *bridges, *parents, *matches]))
+        return ranked if len(ranked) >= MIN_TABLES else list(dict.fromkeys([*ranked, *filler]))[:MIN_TABLES]
+
+    def _fewer_tables(self, question: str, turns: list[Message], fits: Fits) -> list[Message] | None:
+        ranked = self._ranked_tables(question)
+
+        def prompt(count: int) -> list[Message]:
+            return [self._system([self._texts[table] for table in sorted(ranked[:count])]), *turns]
+
+        return _fullest(prompt, len(ranked), fits)
+
+    def _fewer_columns(self, question: str, turns: list[Message], fits: Fits) -> list[Message] | None:
+        table: TableView = self.role.tables[self._ranked_tables(question)[0]]
+        ranked = Index((column.name, _text(column)) for column in table.columns).ranking(question)
+
+        def prompt(count: int) -> list[Message]:
+            columns = tuple(table.columns[column] for column in sorted(ranked[:count]))
+            return [
+                self._system([describe_table(replace(table, columns=columns), self.role.dialect)]),
+                *turns,
+            ]
+
+        return _fullest(prompt, len(ranked), fits)
+
+
+def _text(column: ColumnView) -> str:
+    return " ".join([column.name, column.description or "", *column.values])
+
+
+def _fullest(prompt: Callable[[int], list[Message]], most: int, fits: Fits) -> list[Message] | None:
+    """The prompt with the most items, from 1 to `most`, that fits."""
+    count = bisect_left(range(1, most + 1), True, key=lambda count: not fits(prompt(count)))
+    return prompt(count) if count else None

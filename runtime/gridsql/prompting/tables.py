@@ -1,0 +1,73 @@
+"""A table of a role's view as DDL, the form in which models have seen most schemas."""
+
+import re
+
+from gridsql.dialects import quote_name
+from gridsql.policy import ColumnView, TableView
+
+MAX_VALUES = 12
+MAX_NOTE = 300
+
+_PLAIN = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+# Reserved words that schemas often use as names. Quoting is only a hint here: the mask has the full list.
+_RESERVED = re.compile(
+    "all|case|check|column|default|desc|end|from|group|index|limit|order|references|select|table|to|user|values",
+    re.IGNORECASE,
+)
+
+
+def describe_table(table: TableView, dialect: str) -> str:
+    references = {
+        key.columns: f"REFERENCES {_qualified(key.schema, key.table, dialect)}({_list(key.references, dialect)})"
+        for key in table.foreign_keys
+    }
+    parts = []
+    for column in table.columns:
+        primary = "PRIMARY KEY" if table.primary_key == (column.name,) else None
+        words = (_name(column.name, dialect), column.type, primary, references.get((column.name,)))
+        parts.append(" ".join(filter(None, words)) + _note(column.description, _values(column)))
+    if len(table.primary_key) > 1:
+        parts.append(f"PRIMARY KEY ({_list(table.primary_key, dialect)})")
+    parts += [f"FOREIGN KEY ({_list(key, dialect)}) {to}" for key, to in references.items() if len(key) > 1]
+    name = _qualified(table.schema, table.name, dialect)
+    return f"CREATE TABLE {name} ({', '.join(parts)});{_note(table.description, _writes(table, dialect))}"
+
+
+def _name(name: str, dialect: str) -> str:
+    folded = dialect == "postgres" and name != name.lower()
+    bare = _PLAIN.fullmatch(name) and not folded and not _RESERVED.fullmatch(name)
+    return name if bare else quote_name(dialect, name)
+
+
+def _list(names: tuple[str, ...], dialect: str) -> str:
+    return ", ".join(_name(name, dialect) for name in names)
+
+
+def _qualified(schema: str | None, name: str, dialect: str) -> str:
+    return ".".join(_name(part, dialect) for part in (schema, name) if part)
+
+
+def _values(column: ColumnView) -> str:
+    shown = ["'" + value.replace("'", "''") + "'" for value in column.values[:MAX_VALUES]]
+    return ", ".join([*shown, "..."] if len(column.values) > MAX_VALUES else shown)
+
+
+def _writes(table: TableView, dialect: str) -> str:
+    columns = {
+        "INSERT": tuple(column.name for column in table.columns if column.insert),
+        "UPDATE": tuple(column.name for column in table.columns if column.update),
+    }
+    verbs = [
+        verb if len(names) == len(table.columns) else f"{verb} ({_list(names, dialect)})"
+        for verb, names in columns.items()
+        if names
+    ]
+    if table.delete:
+        verbs.append("DELETE")
+    return f"also allowed: {', '.join(verbs)}" if verbs else ""
+
+
+def _note(*texts: str | None) -> str:
+    """A comment on one line, which its own text cannot close."""
+    note = " ".join(" ".join(text.split())[:MAX_NOTE] for text in texts if text)
+    return f" /* {note.replace('*/', '* /')} */" if note else ""
