@@ -1,0 +1,39 @@
+"""vLLM's CPU platform, with torch in place of each compiled kernel."""
+
+from typing import Any
+
+import torch
+from vllm.platforms.cpu import CpuPlatform
+from vllm.platforms.interface import CpuArchEnum
+
+from gridsql.serving.cpu import operations
+
+
+class TorchPlatform(CpuPlatform):
+    @classmethod
+    def get_cpu_architecture(cls) -> CpuArchEnum:
+        """On x86 vLLM insists on Triton. Any other architecture gets the runner that needs none."""
+        return CpuArchEnum.OTHER
+
+    @classmethod
+    def import_kernels(cls) -> None:
+        for name, operation in operations.BY_NAME.items():
+            setattr(torch.ops._C, name, operation)
+
+    @classmethod
+    def get_attn_backend_cls(cls, *args: Any, **kwargs: Any) -> str:
+        return "gridsql.serving.cpu.attention.Backend"
+
+    @classmethod
+    def check_and_update_config(cls, vllm_config: Any) -> None:
+        # The base class adds a worker process to pin threads for kernels that we do not have.
+        executor = vllm_config.parallel_config.distributed_executor_backend
+        super().check_and_update_config(vllm_config)
+        vllm_config.parallel_config.distributed_executor_backend = executor
+        vllm_config.compilation_config.custom_ops = ["none"]
+        vllm_config.kernel_config.enable_jit_warmup = False
+
+    @classmethod
+    def register_triton_kernel_overrides(cls) -> None:
+        """Runs as the worker starts. vLLM's sampler has compiled helpers, which would need a C++ compiler."""
+        torch.compiler.set_stance("force_eager")
