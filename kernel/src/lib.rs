@@ -1,5 +1,16 @@
 //! Everything that runs per token or per byte.
 
+pub mod batch;
+pub mod cache;
+pub mod choice;
+pub mod constraint;
+pub mod error;
+pub mod language;
 pub mod lr;
+pub mod mask;
+pub mod matcher;
+pub mod names;
 #[cfg(feature = "python")]
 mod python;
+pub mod trace;
+pub mod vocabulary;

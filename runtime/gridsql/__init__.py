@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Any
 from gridsql.errors import GridError
 
 if TYPE_CHECKING:
-    from gridsql._kernel import REFUSAL, Constraint, Matcher, Vocabulary, advance
+    from gridsql._kernel import REFUSAL, Constraint, Matcher, advance
     from gridsql.constraints import choice, grammar, json_schema
     from gridsql.policy import Finding, Policy, Problem, Role, Verdict, load, load_all
+    from gridsql.vocabulary import Vocabulary
 
 __all__ = [
     "REFUSAL",
@@ -33,9 +34,10 @@ __all__ = [
 ]
 
 _HOMES = {
-    "gridsql._kernel": ("REFUSAL", "Constraint", "Matcher", "Vocabulary", "advance"),
+    "gridsql._kernel": ("REFUSAL", "Constraint", "Matcher", "advance"),
     "gridsql.constraints": ("choice", "grammar", "json_schema"),
     "gridsql.policy": ("Finding", "Policy", "Problem", "Role", "Verdict", "load", "load_all"),
+    "gridsql.vocabulary": ("Vocabulary",),
 }
 
 

@@ -3,3 +3,11 @@
 
 class GridError(Exception):
     """Bad input, bad configuration or a failed dependency. The message says what to do."""
+
+
+class ConstraintError(GridError, ValueError):
+    """The kernel cannot use what it was given: a vocabulary, a grammar, a budget or a row."""
+
+
+class KernelError(GridError):
+    """A bug in the kernel. Only the call that met it fails."""

@@ -1,8 +1,20 @@
 //! The `gridsql._kernel` module: thin bindings, with no logic of their own.
 
+mod errors;
+mod matcher;
+mod rows;
+mod vocabulary;
+
 use pyo3::prelude::*;
 
 #[pymodule]
-fn _kernel(_module: &Bound<'_, PyModule>) -> PyResult<()> {
+fn _kernel(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_class::<vocabulary::PyVocabulary>()?;
+    module.add_class::<matcher::PyConstraint>()?;
+    module.add_class::<matcher::PyMatcher>()?;
+    module.add_class::<matcher::PyTrace>()?;
+    module.add_function(wrap_pyfunction!(matcher::advance, module)?)?;
+    module.add_function(wrap_pyfunction!(matcher::cache_totals, module)?)?;
+    module.add_function(wrap_pyfunction!(matcher::choice, module)?)?;
     Ok(())
 }

@@ -1,0 +1,38 @@
+//! What a matcher needs from a set of sentences. SQL, choices, grammars and JSON each implement
+//! this, and get budgets, rollback, batches and the audit trace from the one matcher.
+
+use std::sync::Arc;
+
+use crate::mask::Mask;
+use crate::vocabulary::Vocabulary;
+
+pub trait Language: Send + Sync + 'static {
+    /// Persistent: a clone is a few pointers.
+    type State: Clone + Send + Sync;
+
+    fn vocabulary(&self) -> &Arc<Vocabulary>;
+
+    fn start(&self) -> Self::State;
+
+    /// The state after `token`, which is never an EOS or a special token.
+    fn advance(&self, state: &Self::State, token: u32) -> Option<Self::State>;
+
+    fn can_end(&self, state: &Self::State) -> bool;
+
+    /// Exactly the tokens that `advance` takes, and the EOS tokens when `can_end`.
+    fn mask(&self, state: &Self::State) -> Arc<Mask>;
+
+    /// Names the state in the audit trace, so it must not depend on what any cache holds.
+    fn fingerprint(&self, state: &Self::State) -> u64;
+
+    /// With `left` tokens to go, EOS included: `None` while any next token is still safe, else the
+    /// tokens (without EOS) that close the sentence now. If those do not fit at the start, the
+    /// budget is refused.
+    fn closing(&self, state: &Self::State, left: usize) -> Option<Vec<u32>>;
+
+    /// For a language that knows exactly which tokens still fit in `left`: those, once they are
+    /// fewer than `mask`. It can then leave the choice to the model rather than force a closing.
+    fn fitting(&self, _state: &Self::State, _left: usize) -> Option<Arc<Mask>> {
+        None
+    }
+}

@@ -1,0 +1,141 @@
+//! A byte trie over a fixed set of strings: names, values, or a vocabulary's tokens.
+//!
+//! Strings are ranked in byte order, so those below a node are one range of ranks, and "does this
+//! role see any name below here" is a range test on a bit set. The trie cannot change once built;
+//! in return it is three flat arrays.
+
+use std::ops::Range;
+
+#[derive(Clone, Copy, Default)]
+struct Node {
+    first_child: u32,
+    children: u32,
+    /// Ranks `start..longer` end at this node, and `longer..end` go on.
+    start: u32,
+    longer: u32,
+    end: u32,
+}
+
+pub struct NameTrie {
+    nodes: Box<[Node]>,
+    /// The byte that leads to each node. Siblings are adjacent and ascending.
+    labels: Box<[u8]>,
+    /// The id of each rank.
+    ids: Box<[u32]>,
+}
+
+impl NameTrie {
+    pub const ROOT: u32 = 0;
+
+    /// Builds from `(bytes, id)` pairs in any order. Several ids may have equal bytes.
+    pub fn new<'a>(names: impl IntoIterator<Item = (&'a [u8], u32)>) -> Self {
+        let mut names: Vec<_> = names.into_iter().map(|(bytes, id)| (head(bytes), bytes, id)).collect();
+        names.sort_unstable();
+        let mut nodes = vec![Node { end: names.len() as u32, ..Node::default() }];
+        let mut labels = vec![0];
+        let mut open = vec![(0, 0)];
+        while let Some((at, depth)) = open.pop() {
+            let Node { start, end, .. } = nodes[at];
+            let below = &names[start as usize..end as usize];
+            let ended = below.iter().take_while(|name| name.1.len() == depth).count();
+            let (first_child, longer) = (nodes.len(), start + ended as u32);
+            let mut rank = longer;
+            for group in below[ended..].chunk_by(|a, b| a.1[depth] == b.1[depth]) {
+                let end = rank + group.len() as u32;
+                nodes.push(Node { start: rank, end, ..Node::default() });
+                labels.push(group[0].1[depth]);
+                rank = end;
+            }
+            open.extend((first_child..nodes.len()).rev().map(|child| (child, depth + 1)));
+            let children = (nodes.len() - first_child) as u32;
+            nodes[at] = Node { first_child: first_child as u32, children, start, longer, end };
+        }
+        Self { nodes: nodes.into(), labels: labels.into(), ids: names.iter().map(|name| name.2).collect() }
+    }
+
+    /// Nodes are numbered `0..nodes()`, each after its parent.
+    pub fn nodes(&self) -> usize {
+        self.nodes.len()
+    }
+
+    #[inline]
+    pub fn child(&self, node: u32, byte: u8) -> Option<u32> {
+        let (first, labels) = self.edges(node);
+        let index = match labels.len() {
+            0..=8 => labels.iter().position(|&label| label == byte)?,
+            256 => byte as usize,
+            _ => labels.binary_search(&byte).ok()?,
+        };
+        Some(first + index as u32)
+    }
+
+    #[inline]
+    pub fn children(&self, node: u32) -> impl ExactSizeIterator<Item = (u8, u32)> + '_ {
+        let (first, labels) = self.edges(node);
+        labels.iter().enumerate().map(move |(index, &byte)| (byte, first + index as u32))
+    }
+
+    /// The node that `bytes` lead to from `node`.
+    #[inline]
+    pub fn walk(&self, node: u32, bytes: &[u8]) -> Option<u32> {
+        bytes.iter().try_fold(node, |node, &byte| self.child(node, byte))
+    }
+
+    /// The ranks of the strings that end at or below `node`. Those that end at it come first.
+    #[inline]
+    pub fn range(&self, node: u32) -> Range<usize> {
+        let node = &self.nodes[node as usize];
+        node.start as usize..node.end as usize
+    }
+
+    /// The ids of the strings that end at `node`.
+    #[inline]
+    pub fn ends(&self, node: u32) -> &[u32] {
+        let node = &self.nodes[node as usize];
+        &self.ids[node.start as usize..node.longer as usize]
+    }
+
+    /// The ids of the strings that end at or below `node`, by rank.
+    #[inline]
+    pub fn below(&self, node: u32) -> &[u32] {
+        &self.ids[self.range(node)]
+    }
+
+    /// Calls `visit(ours, theirs)` for every non-empty string that leads on from both `node` here
+    /// and `other_node` in `other`. With a token trie as `other`, that lists a node's tokens.
+    pub fn meet(&self, node: u32, other: &Self, other_node: u32, visit: &mut impl FnMut(u32, u32)) {
+        for (byte, ours) in self.children(node) {
+            if let Some(theirs) = other.child(other_node, byte) {
+                visit(ours, theirs);
+                self.meet(ours, other, theirs, visit);
+            }
+        }
+    }
+
+    #[inline]
+    fn edges(&self, node: u32) -> (u32, &[u8]) {
+        let Node { first_child, children, .. } = self.nodes[node as usize];
+        (first_child, &self.labels[first_child as usize..(first_child + children) as usize])
+    }
+}
+
+/// The first eight bytes as a number that sorts as they do, which spares most string comparisons.
+fn head(bytes: &[u8]) -> u64 {
+    bytes.iter().zip((0..64).step_by(8).rev()).fold(0, |head, (&byte, shift)| head | u64::from(byte) << shift)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_node_covers_the_names_that_start_with_its_bytes() {
+        let names: [&[u8]; 6] = [b"name", b"id", b"na", b"na\0", b"name", b""];
+        let trie = NameTrie::new(names.into_iter().zip(0..));
+        let na = trie.walk(NameTrie::ROOT, b"na").unwrap();
+        assert_eq!((trie.ends(na), trie.below(na), trie.range(na)), (&[2][..], &[2, 3, 0, 4][..], 2..6));
+        assert_eq!(trie.ends(trie.walk(na, b"me").unwrap()), [0, 4]);
+        assert_eq!(trie.ends(NameTrie::ROOT), [5]);
+        assert_eq!(trie.walk(na, b"x"), None);
+    }
+}

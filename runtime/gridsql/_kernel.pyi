@@ -1,0 +1,71 @@
+from collections.abc import Sequence
+from typing import Any, Self, TypeAlias, final
+
+_Rows: TypeAlias = Any  # a writable, contiguous int32 buffer, or such a torch tensor on the CPU
+
+class Vocabulary:
+    def __new__(cls, tokens: Sequence[bytes], eos: Sequence[int]) -> Self: ...
+    def __len__(self) -> int: ...
+    @property
+    def words(self) -> int:
+        """The int32 words in a row."""
+    @property
+    def eos(self) -> list[int]: ...
+    @property
+    def digest(self) -> str:
+        """BLAKE2b-256 of `to_bytes()`, in hex."""
+    def token(self, id: int) -> bytes: ...
+    def encode(self, text: bytes) -> list[int]:
+        """The fewest tokens that spell `text`, which may not be those that the tokenizer picks."""
+    def decode(self, ids: Sequence[int]) -> bytes: ...
+    def to_bytes(self) -> bytes: ...
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Self: ...
+
+@final
+class Constraint:
+    def matcher(self, max_tokens: int | None = None) -> Matcher:
+        """Starts a generation that ends, EOS included, within `max_tokens`."""
+
+@final
+class Matcher:
+    def fill(self, row: _Rows) -> None:
+        """Sets bit `i % 32` of word `i // 32` for each allowed token `i`, and clears all others."""
+    def fill_slowly(self, row: _Rows) -> None:
+        """The oracle for `fill`: asks about each token in turn."""
+    def accept(self, token: int) -> bool:
+        """False leaves the state unchanged. After an EOS, only an EOS is allowed."""
+    def allows(self, token: int) -> bool: ...
+    def allowed(self) -> list[int]: ...
+    def rollback(self, n: int) -> None: ...
+    def validate(self, tokens: Sequence[int]) -> int:
+        """How many of `tokens` would be accepted in turn."""
+    def fork(self) -> Matcher: ...
+    def forced(self) -> list[int]:
+        """Tokens that spell what must come next, to accept without asking the model."""
+    @property
+    def tokens(self) -> list[int]: ...
+    @property
+    def finished(self) -> bool: ...
+    @property
+    def closed_by_reserve(self) -> bool:
+        """Whether the budget took over from the model."""
+    def trace(self) -> Trace:
+        """Replays the accepted tokens, with the GIL released."""
+
+@final
+class Trace:
+    @property
+    def steps(self) -> list[tuple[int, int, bytes, int, int]]:
+        """Position, state fingerprint, mask digest, token, and how many tokens were blocked."""
+    @property
+    def chain(self) -> str:
+        """The last link of the steps' BLAKE2b chain, in hex."""
+
+def advance(matchers: Sequence[Matcher], tokens: Sequence[int | None] | None, rows: _Rows) -> list[bool]:
+    """Gives matcher `i` token `i` (None: no step), fills `rows[i]`, and says which were accepted."""
+
+def cache_totals() -> tuple[int, int, int]:
+    """The bytes that all mask caches hold, the entries ever built, and those evicted."""
+
+def choice(values: Sequence[str], vocabulary: Vocabulary) -> Constraint: ...
