@@ -243,6 +243,7 @@ class S3Store(Store):
         )
         with self._errors("open", ""):
             self._client = boto3.Session().client("s3", config=config)
+        self._client.meta.events.register("before-sign.s3.PutObject", _send_body_at_once)
 
     def get(self, key: str) -> bytes:
         with self._errors("read", key):
@@ -290,6 +291,11 @@ class S3Store(Store):
             code = error.response.get("Error", {}).get("Code") if isinstance(error, ClientError) else None
             kind = {"NoSuchKey": NotFound, "PreconditionFailed": Conflict}.get(code or "", StoreError)
             raise kind(f"cannot {verb} {self.url}/{key}: {error}") from error
+
+
+def _send_body_at_once(request: Any, **_: object) -> None:
+    """Waiting for "100 Continue" would add a round trip to every response that waits for its record."""
+    del request.headers["Expect"]
 
 
 def _object_lock(query: str) -> tuple[str, timedelta] | None:

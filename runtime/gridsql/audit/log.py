@@ -53,6 +53,9 @@ class _Batch:
     waiting: list[Future[None]] = field(default_factory=list)
     writing: bool = False
     closed: bool = False
+    lines: bytes = b""
+    """Read once, so that every attempt to ship sends the same."""
+    loss: AuditError | None = None
 
 
 class AuditLog:
@@ -226,17 +229,7 @@ class AuditLog:
 
     def _ship_forever(self) -> None:
         while batch := self._close_oldest():
-            failure = None
-            try:
-                lines = self._spool.salvage(batch.sequence)[: batch.size]
-            except OSError:
-                lines = b""
-            if len(lines) < batch.size:
-                lost = batch.records - lines.count(b"\n")
-                failure = AuditError(f"{lost} records were lost with the spool")
-                logger.error("%s", failure)
-                lines += encode(Record(route="", outcome="error", reason=str(failure), time=batch.latest))
-            if not self._persist("store", partial(self._ship, batch.sequence, lines)):
+            if not self._persist("store", partial(self._ship, batch)):
                 return
             with self._changed:
                 self._batches.popleft()
@@ -244,7 +237,7 @@ class AuditLog:
                 self.backlog -= batch.size
                 waiting, batch.waiting = batch.waiting, []
                 self._changed.notify_all()
-            _settle(waiting, failure)
+            _settle(waiting, batch.loss)
 
     def _close_oldest(self) -> _Batch | None:
         with self._changed:
@@ -258,9 +251,16 @@ class AuditLog:
             self._changed.wait_for(lambda: not batch.writing)
             return batch
 
-    def _ship(self, sequence: int, lines: bytes) -> None:
-        self._shipper.ship(self.chain, sequence, lines)
-        self._spool.remove(sequence)
+    def _ship(self, batch: _Batch) -> None:
+        if not batch.lines:
+            lines = self._spool.salvage(batch.sequence)[: batch.size]
+            if lost := batch.records - lines.count(b"\n"):
+                batch.loss = AuditError(f"{lost} records were lost with the spool")
+                logger.error("%s", batch.loss)
+                lines += encode(Record(route="", outcome="error", reason=str(batch.loss), time=batch.latest))
+            batch.lines = lines
+        self._shipper.ship(self.chain, batch.sequence, batch.lines)
+        self._spool.remove(batch.sequence)
 
     def _recover(self, root: Path) -> None:
         failure = None

@@ -1,0 +1,176 @@
+import asyncio
+import shutil
+import threading
+from datetime import UTC, datetime, timedelta
+
+import duckdb
+import pytest
+
+from e2e.processes import wait_for
+from gridsql.audit import AuditError, AuditLog, SigningKey, Trust, open_log
+from gridsql.audit.reader import Reader
+from gridsql.audit.record import encode
+from gridsql.audit.segment import Segment, segment_key
+from gridsql.store import open_store
+from tests.audit.helpers import read, sample, trust_of, write
+
+
+@pytest.fixture
+def gate(folder, monkeypatch):
+    """Writes to the store wait until this is set."""
+    opened, put = threading.Event(), folder.put
+    opened.reached = threading.Event()
+
+    def held(key, data):
+        opened.reached.set()
+        assert opened.wait(60)
+        put(key, data)
+
+    monkeypatch.setattr(folder, "put", held)
+    yield opened
+    opened.set()
+
+
+def spooled(folder):
+    return sum(file.read_bytes().count(b"\n") for file in folder.root.glob("spool/*/*"))
+
+
+def test_records_that_arrive_during_a_write_share_the_next_segment(folder, gate, rng):
+    records = [sample(rng) for _ in range(30)]
+    with open_log(folder) as log:
+        futures = [log.submit(records[0])]
+        assert gate.reached.wait(60)
+        futures += map(log.submit, records[1:])
+        wait_for(lambda: spooled(folder) == 30, "the spool")
+        assert not any(future.done() for future in futures)
+        gate.set()
+    assert [future.result(0) for future in futures] == [None] * 30
+    assert len(list(folder.list("audit/"))) == 2
+    assert read(folder) == records
+
+
+def test_a_cancelled_request_is_still_recorded(folder, gate, rng):
+    record = sample(rng, outcome="aborted")
+
+    async def disconnect(log):
+        task = asyncio.create_task(log.append(record))
+        assert await asyncio.to_thread(gate.reached.wait, 60)
+        task.cancel()
+
+    with open_log(folder) as log:
+        asyncio.run(disconnect(log))
+        gate.set()
+    assert read(folder) == [record]
+
+
+def test_a_full_backlog_and_a_closed_log_refuse_records(folder, gate, tmp_path, rng):
+    with AuditLog(folder, SigningKey(), tmp_path / "spool", max_backlog=8000) as log:
+        first = log.submit(sample(rng))
+        with pytest.raises(AuditError, match="backlog is full"):
+            log.submit(sample(rng))
+        gate.set()
+        first.result(60)
+        log.submit(sample(rng)).result(60)
+    with pytest.raises(AuditError, match="closed"):
+        log.submit(sample(rng))
+
+
+def test_losing_the_spool_of_a_running_writer_is_itself_recorded(folder, gate, rng):
+    first, lost, last = (sample(rng) for _ in range(3))
+    with open_log(folder) as log:
+        log.submit(first)
+        assert gate.reached.wait(60)
+        doomed = log.submit(lost)
+        wait_for(lambda: spooled(folder) == 2, "the spool")
+        shutil.rmtree(folder.root / "spool")
+        gate.set()
+        with pytest.raises(AuditError, match="lost with the spool"):
+            doomed.result(60)
+        log.submit(last).result(60)
+    assert [(record.id in (first.id, last.id), record.outcome) for record in read(folder)] == [
+        (True, "ok"),
+        (False, "error"),
+        (True, "ok"),
+    ]
+
+
+def test_recovery_skips_what_is_stored_and_drops_a_torn_line(folder, rng):
+    stored = sample(rng)
+    chain = write(folder, [stored]).chain
+    waiting = sample(rng)
+    spool = folder.root / "spool" / chain
+    spool.mkdir()
+    (spool / "000000000000.jsonl").write_bytes(encode(stored))
+    (spool / "000000000001.jsonl").write_bytes(encode(waiting) + encode(sample(rng))[:99])
+    write(folder, [])
+    assert read(folder) == [stored, waiting]
+    assert not spool.exists()
+
+
+def test_a_live_writer_keeps_its_spool(folder, gate, rng):
+    with open_log(folder) as log:
+        log.submit(sample(rng))
+        assert gate.reached.wait(60)
+        write(open_store(folder.root), [])
+        assert (spooled(folder), read(folder)) == (1, [])
+        gate.set()
+    assert len(read(folder)) == 1
+
+
+def test_an_object_in_the_way_is_never_taken_for_the_segment(folder, rng):
+    with open_log(folder) as log:
+        key = segment_key(log.chain, 0)
+        folder.put(key, Segment.create(encode(sample(rng)), log.chain, 0, "0" * 64, SigningKey()).data)
+        future = log.submit(sample(rng))
+        assert "already exists" in wait_for(lambda: log.fault, "the conflict")
+        assert not future.done()
+        folder.delete(key)
+        future.result(60)
+
+
+def test_a_key_is_rotated_by_replacing_its_file(folder, tmp_path, rng):
+    keys, path = [SigningKey(), SigningKey()], tmp_path / "key.pem"
+    path.write_bytes(keys[0].pem())
+    with open_log(folder, key=path) as log:
+        for key in keys:
+            path.write_bytes(key.pem())
+            log.submit(sample(rng)).result(60)
+    trust = Trust().add(log.heads()).add(keys[0].public_entry())
+    assert "not trusted" in Reader(folder, trust).verify().faults[0].message
+    assert Reader(folder, trust.add(keys[1].public_entry())).verify().ok
+
+
+def test_a_bucket_holds_neither_keys_nor_heads(s3_url, rng):
+    store = open_store(s3_url)
+    log = write(store, [sample(rng)])
+    assert [entry.key for entry in store.list("")] == [
+        f"artifacts/pins/{'a' * 64}",
+        segment_key(log.chain, 0),
+    ]
+    assert list(trust_of(store).heads) == [log.chain]
+
+
+def test_time_never_runs_backwards_along_a_chain(folder, rng):
+    ahead = int((datetime.now(UTC) + timedelta(hours=1)).timestamp() * 1000)
+    early = sample(rng, id=f"{ahead >> 16:08x}-{ahead & 0xFFFF:04x}-7000-8000-{0:012}")
+    later = sample(rng)
+    write(folder, [early, later])
+    assert early.time <= later.time
+    assert Reader(folder, trust_of(folder)).find(later.id) == later
+
+
+def test_a_record_that_would_not_read_back_is_refused_alone(folder, rng):
+    with open_log(folder) as log:
+        for fields in ({"outcome": "fine"}, {"attributes": {"a": object()}}, {"revision": "../x"}):
+            with pytest.raises(AuditError, match="cannot be stored"):
+                log.submit(sample(rng, **fields))
+        log.submit(sample(rng)).result(60)
+    assert len(read(folder)) == 1
+
+
+def test_duckdb_reads_the_segments_and_text_stays_text(folder, rng):
+    question = 'é "}\n{"id": "forged"}\r\u2028\0'
+    write(folder, [sample(rng, question=question), sample(rng, question="\ud800", outcome="denied")])
+    query = "SELECT outcome, question FROM read_json(?) ORDER BY time"
+    rows = duckdb.execute(query, [f"{folder.url}/audit/*/*/*.jsonl.gz"]).fetchall()
+    assert rows == [("ok", question), ("denied", "?")]
