@@ -97,7 +97,7 @@ class Prompter:
 
     @cached_property
     def _example_index(self) -> Index:
-        return Index(("", example["question"]) for example in self.role.examples)
+        return Index(("", example.question) for example in self.role.examples)
 
     @cached_property
     def _joined(self) -> list[list[int]]:
@@ -109,8 +109,8 @@ class Prompter:
         turns: list[Message] = []
         for number in sorted(self._example_index.ranking(question)[:MAX_EXAMPLES]):
             example = self.role.examples[number]
-            turns.append({"role": "user", "content": example["question"]})
-            turns.append({"role": "assistant", "content": example["sql"]})
+            turns.append({"role": "user", "content": example.question})
+            turns.append({"role": "assistant", "content": example.sql})
         return turns
 
     def _ranked_tables(self, question: str) -> list[int]:

@@ -11,7 +11,7 @@ MAX_NOTE = 300
 _PLAIN = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 # Reserved words that schemas often use as names. Quoting is only a hint here: the mask has the full list.
 _RESERVED = re.compile(
-    "all|case|check|column|default|desc|end|from|group|index|limit|order|references|select|table|to|user|values",
+    "all|case|check|column|default|desc|end|from|group|index|limit|order|select|table|to|user|values",
     re.IGNORECASE,
 )
 
