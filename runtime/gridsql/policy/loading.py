@@ -50,10 +50,9 @@ class Loader:
         namespace, name = policy.metadata.namespace, policy.spec.schema_ref.name
         key = f"{namespace}/{name}" if namespace else name
         if key not in self.manifests.schemas:
-            raise ManifestError(
-                f'{self.manifests.locate(policy, ("spec", "schemaRef"))}: GridSchema "{key}" is not among the '
-                f"manifests, in the policy's namespace.{did_you_mean(key, self.manifests.schemas)}"
-            )
+            where = self.manifests.locate(policy, ("spec", "schemaRef"))
+            hint = did_you_mean(key, self.manifests.schemas)
+            raise ManifestError(f'{where}: GridSchema "{key}" is not among the manifests.{hint}')
         return compile_policy(self.catalog(self.manifests.schemas[key]), policy)
 
 

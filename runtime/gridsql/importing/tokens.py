@@ -1,0 +1,223 @@
+"""One statement as a tree of tokens, and a cursor over it.
+
+Brackets nest, so whatever stands inside a default, a check or a subquery is one token to pass over.
+"""
+
+import re
+from collections.abc import Container, Iterator
+from dataclasses import dataclass
+from functools import cache
+
+from gridsql.dialects import ascii_lower
+from gridsql.importing.errors import Unreadable
+
+_WORD = r"[\w$\x80-\U0010ffff]"
+_DOUBLE, _BACKTICK, _SINGLE = r'"(?:[^"]++|"")*+"', r"`(?:[^`]++|``)*+`", r"'(?:[^']++|'')*+'"
+_BACKSLASHED = r"'(?:[^'\\]++|\\.|'')*+'"
+_NESTED_COMMENT = r"--[^\n]*+|(?P<nested>/\*)"
+_PG_STRING = rf"[eE]{_BACKSLASHED}|[nN]?{_SINGLE}|(?P<tag>\$(?:[^\W\d]\w*+)?\$).*?(?P=tag)"
+_SYNTAX = {  # comment, quoted name, string
+    "postgres": (_NESTED_COMMENT, rf"(?:[uU]&)?{_DOUBLE}", _PG_STRING),
+    "duckdb": (_NESTED_COMMENT, _DOUBLE, _PG_STRING),
+    "sqlite": (r"--[^\n]*+|/\*.*?\*/", rf"{_DOUBLE}|{_BACKTICK}|\[[^\]]*+\]", _SINGLE),
+    "mysql": (
+        r"(?:--+(?!\S)|#)[^\n]*+|/\*!\d{0,6}|\*/(?!\*)|/\*.*?\*/",
+        rf'{_BACKTICK}|"(?:[^"\\]++|\\.|"")*+"',
+        rf"(?:_[a-z0-9]{{3,8}}|[nN])?{_BACKSLASHED}",
+    ),
+}
+_CLOSERS = {"(": ")", "[": "]", "{": "}"}
+_COMMENT_MARK = re.compile(r"/\*|\*/")
+_ESCAPE = re.compile(r"\\(.)|''", re.S)
+_ESCAPES = {"n": "\n", "r": "\r", "t": "\t", "b": "\b", "0": ""}
+_POSTGRES_NAME_BYTES = 63
+
+
+@dataclass(slots=True)
+class Token:
+    kind: str
+    """`word`, `quoted`, `string`, `number`, `mark` or `group`."""
+    key: str
+    """A word in upper case, a mark, or a group's opening bracket. Empty for the others."""
+    value: str
+    """A name as the database stores it, or the text of a literal."""
+    start: int
+    end: int
+    inner: "list[Token] | tuple[()]" = ()
+
+    @property
+    def is_name(self) -> bool:
+        return self.kind in ("word", "quoted")
+
+
+Tokens = list[Token] | tuple[()]
+
+
+@cache
+def _pattern(dialect: str) -> re.Pattern[str]:
+    comment, quoted, string = _SYNTAX[dialect]
+    return re.compile(
+        rf"\s*+(?:(?P<comment>{comment})|(?P<quoted>{quoted})|(?P<string>{string})"
+        rf"|(?P<number>\d++(?:\.\d*+)?(?:[eE][+-]?\d++)?(?!{_WORD}))|(?P<word>{_WORD}++)|(?P<mark>::|.))",
+        re.S,
+    )
+
+
+def tokenize(text: str, dialect: str) -> list[Token]:
+    match_at, postgres = _pattern(dialect).match, dialect == "postgres"
+    tokens: list[Token] = []
+    enclosing: list[list[Token]] = []
+    end = 0
+    while match := match_at(text, end):
+        kind = match.lastgroup or ""
+        piece, end = match[kind], match.end()
+        start = end - len(piece)
+        if kind == "word":
+            name = _clip(ascii_lower(piece)) if postgres else piece
+            tokens.append(Token(kind, piece.upper() if piece.isascii() else piece, name, start, end))
+        elif kind == "mark" and piece in _CLOSERS:
+            inner: list[Token] = []
+            tokens.append(Token("group", piece, piece, start, end, inner))
+            enclosing.append(tokens)
+            tokens = inner
+        elif kind == "mark" and piece in ")]}":
+            if not enclosing or _CLOSERS[enclosing[-1][-1].key] != piece:
+                raise Unreadable(f'"{piece}" closes nothing', start)
+            tokens = enclosing.pop()
+            tokens[-1].end = end
+        elif kind == "mark":
+            tokens.append(Token(kind, piece, piece, start, end))
+        elif kind != "comment":
+            value = _unquote(piece, dialect, start) if kind != "number" else piece
+            tokens.append(
+                Token(kind, "", _clip(value) if postgres and kind == "quoted" else value, start, end)
+            )
+        elif piece == "/*":
+            end = _end_of_comment(text, end)
+    if enclosing:
+        raise Unreadable(f'"{enclosing[-1][-1].key}" is never closed', enclosing[-1][-1].start)
+    return tokens
+
+
+def _clip(name: str) -> str:
+    return name if len(name) < 16 else name.encode()[:_POSTGRES_NAME_BYTES].decode(errors="ignore")
+
+
+def _end_of_comment(text: str, at: int) -> int:
+    depth = 1
+    for mark in _COMMENT_MARK.finditer(text, at):
+        depth += 1 if mark[0] == "/*" else -1
+        if depth == 0:
+            return mark.end()
+    return len(text)
+
+
+def _unquote(piece: str, dialect: str, start: int) -> str:
+    last = piece[-1]
+    if last == "$":
+        width = piece.index("$", 1) + 1
+        return piece[width:-width]
+    if last == "]":
+        return piece[1:-1]
+    prefix, _, body = piece[:-1].partition(last)
+    if prefix.endswith("&"):
+        raise Unreadable("a name has Unicode escapes. Write its characters out", start)
+    if last == "'" and (dialect == "mysql" or prefix in ("e", "E")):
+        return _ESCAPE.sub(lambda found: _ESCAPES.get(found[1], found[1] or "'"), body)
+    return body.replace(last * 2, last)
+
+
+def keywords(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+def split(tokens: Tokens, separator: str = ",") -> list[list[Token]]:
+    """The non-empty stretches between separators."""
+    parts: list[list[Token]] = [[]]
+    for token in tokens:
+        if token.key == separator:
+            parts.append([])
+        else:
+            parts[-1].append(token)
+    return [part for part in parts if part]
+
+
+def leaves(tokens: Tokens) -> Iterator[Token]:
+    for token in tokens:
+        if token.kind == "group":
+            yield from leaves(token.inner)
+        else:
+            yield token
+
+
+class Cursor:
+    """Reads a list of tokens from left to right."""
+
+    def __init__(self, tokens: Tokens) -> None:
+        self.tokens = tokens
+        self.at = 0
+
+    def __bool__(self) -> bool:
+        return self.at < len(self.tokens)
+
+    def key(self, ahead: int = 0) -> str:
+        at = self.at + ahead
+        return self.tokens[at].key if 0 <= at < len(self.tokens) else ""
+
+    def peek(self) -> Token:
+        if not self:
+            raise Unreadable("it ends too early", self.tokens[-1].end if self.tokens else 0)
+        return self.tokens[self.at]
+
+    def next(self) -> Token:
+        token = self.peek()
+        self.at += 1
+        return token
+
+    def take(self, *keys: str) -> bool:
+        """Moves past these keys, if they all come next."""
+        for ahead, key in enumerate(keys):
+            if self.key(ahead) != key:
+                return False
+        self.at += len(keys)
+        return True
+
+    def take_any(self, *keys: str) -> bool:
+        return self.key() in keys and self.take(self.key())
+
+    def until(self, keys: Container[str]) -> Tokens:
+        """The tokens before the next of these keys, or before the end."""
+        start = self.at
+        while self and self.key() not in keys:
+            self.at += 1
+        return self.tokens[start : self.at]
+
+    def rest(self) -> Tokens:
+        return self.until(())
+
+    def group(self) -> Tokens:
+        if self.key() != "(":
+            raise self.unexpected('"("')
+        return self.next().inner
+
+    def name(self) -> str:
+        """SQLite also takes a string for a name."""
+        token = self.peek()
+        if not (token.is_name or token.kind == "string") or not token.value:
+            raise self.unexpected("a name")
+        return self.next().value
+
+    def path(self) -> list[str]:
+        """A name with its qualifiers."""
+        parts = [self.name()]
+        while self.take("."):
+            parts.append(self.name())
+        return parts
+
+    def names(self) -> list[str]:
+        """The first word of each item in parentheses: `(a, b(10) DESC)` gives `a` and `b`."""
+        return [Cursor(item).name() for item in split(self.group())]
+
+    def unexpected(self, wanted: str) -> Unreadable:
+        token = self.peek()
+        return Unreadable(f'expected {wanted}, but found "{token.value:.40}"', token.start)

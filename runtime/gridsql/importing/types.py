@@ -1,0 +1,106 @@
+"""Column types in one spelling, so that a script, its dump and the live database agree."""
+
+import re
+from functools import lru_cache
+
+from gridsql.importing.relations import Database
+from gridsql.importing.tokens import Cursor, Tokens
+from gridsql.resources.schema import Column
+
+_SHARED = {"int": "integer", "int4": "integer", "int8": "bigint", "int2": "smallint", "bool": "boolean"}
+_SYNONYMS = {
+    "postgres": _SHARED
+    | {
+        "serial": "integer",
+        "serial4": "integer",
+        "bigserial": "bigint",
+        "serial8": "bigint",
+        "smallserial": "smallint",
+        "serial2": "smallint",
+        "decimal": "numeric",
+        "float": "double precision",
+        "float8": "double precision",
+        "float4": "real",
+        "character varying": "varchar",
+        "character": "char",
+        "bit varying": "varbit",
+        "timestamp without time zone": "timestamp",
+        "timestamp with time zone": "timestamptz",
+        "time without time zone": "time",
+        "time with time zone": "timetz",
+    },
+    "duckdb": _SHARED
+    | {
+        "text": "varchar",
+        "string": "varchar",
+        "char": "varchar",
+        "character varying": "varchar",
+        "numeric": "decimal",
+        "real": "float",
+        "double precision": "double",
+        "datetime": "timestamp",
+        "timestamp with time zone": "timestamptz",
+    },
+    "mysql": {
+        "integer": "int",
+        "integer unsigned": "int unsigned",
+        "bool": "tinyint(1)",
+        "boolean": "tinyint(1)",
+        "serial": "bigint unsigned",
+        "numeric": "decimal",
+        "real": "double",
+        "double precision": "double",
+    },
+    "sqlite": {},
+}
+_PARTS = re.compile(r"([a-z0-9 ]+)(\([\d,]+\))?([a-z ]*)((?:\[\d*\])*)")
+_MYSQL_WIDTH = re.compile(r"(?:tiny|small|medium|big)?int(?: unsigned)?|year")
+
+
+@lru_cache(maxsize=4096)
+def canonical_type(dialect: str, text: str) -> str:
+    """`VARCHAR (20)` and `character varying(20)` are both `varchar(20)`."""
+    text = re.sub(r" ?([(\[,]) ?| (?=[)\]])", r"\1", " ".join(text.split()))
+    parts = _PARTS.fullmatch(text.lower())
+    if parts is None:
+        return text
+    name, size, words, array = parts[1] + parts[3], parts[2] or "", parts[3], parts[4]
+    if name in _SYNONYMS[dialect]:
+        name = _SYNONYMS[dialect][name]
+        words = words if name.endswith(words) else ""
+    if dialect == "mysql" and _MYSQL_WIDTH.fullmatch(name) and (name, size) != ("tinyint", "(1)"):
+        size = ""  # a display width, which MySQL 8 no longer keeps
+    if dialect == "duckdb" and name == "varchar":
+        size = ""
+    return name.removesuffix(words) + size + words + array
+
+
+def describe_type(database: Database, name: str, tokens: Tokens) -> Column:
+    """A column of this type. An enum gives it values, and a domain gives it its base type."""
+    column: Column = {"name": name}
+    if not tokens:
+        return column
+    cursor = Cursor(tokens)
+    if cursor.key() in ("ENUM", "SET") and cursor.key(1) == "(":
+        column["type"] = cursor.next().key.lower()
+        if column["type"] == "enum":
+            column["values"] = [token.value for token in cursor.group() if token.key != ","]
+        return column
+    if database.types and tokens[0].is_name:
+        known = database.types.get(database.key(cursor.path()))
+        if known and not cursor:
+            return {**known, "name": name}
+    while len(tokens) > 2 and tokens[1].key == ".":
+        tokens = tokens[2:]
+    column["type"] = canonical_type(database.dialect, _spell(tokens))
+    return column
+
+
+def _spell(tokens: Tokens) -> str:
+    pieces = []
+    for token in tokens:
+        if token.kind == "group":
+            pieces.append(token.key + _spell(token.inner) + ("]" if token.key == "[" else ")"))
+        else:
+            pieces.append(token.value.lower() if token.kind == "word" else token.value)
+    return " ".join(pieces)
