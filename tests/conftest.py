@@ -12,3 +12,8 @@ def engines():
 
     with contextlib.closing(Engines()) as started:
         yield started
+
+
+def pytest_addoption(parser):
+    parser.addoption("--walks", type=int, default=200, help="random statements per dialect in tests/sql")
+    parser.addoption("--seed", type=int, default=0, help="the first seed of those statements")

@@ -13,6 +13,7 @@ import signal
 import sqlite3
 import subprocess
 import tempfile
+import threading
 from functools import cached_property
 from pathlib import Path
 from typing import ClassVar
@@ -63,8 +64,22 @@ class Database:
             with contextlib.suppress(EngineError):  # A failed statement may have ended the transaction.
                 self.script("ROLLBACK")
 
+    @contextlib.contextmanager
+    def deadline(self, seconds):
+        """Cancel what is still running after this long."""
+        timer = threading.Timer(seconds, self._cancel)
+        timer.start()
+        try:
+            yield self
+        finally:
+            timer.cancel()
+            timer.join()
+
     def close(self):
         self.connection.close()
+
+    def _cancel(self):
+        self.connection.interrupt()
 
     def _execute(self, sql):
         return self.connection.execute(sql)
@@ -96,6 +111,9 @@ class Postgres(Database):
     def __init__(self, port, name):
         self.url = f"postgresql://postgres@127.0.0.1:{port}/{name}"
         self.connection = psycopg.connect(self.url, autocommit=True, prepare_threshold=None)
+
+    def _cancel(self):
+        self.connection.cancel()
 
     def _shows(self, error, signs):
         return error.sqlstate in signs
@@ -130,6 +148,10 @@ class MySQL(Database):
         cursor = self._execute(text)
         while cursor.nextset():
             pass
+
+    def _cancel(self):
+        with contextlib.closing(MySQL(self.connection.port, "mysql")) as other:
+            other.script(f"KILL QUERY {self.connection.thread_id()}")
 
     def _shows(self, error, signs):
         return error.args[0] in signs
