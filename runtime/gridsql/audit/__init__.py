@@ -2,6 +2,7 @@
 
 from gridsql.audit.log import AuditLog, open_log
 from gridsql.audit.record import AuditError, Generation, Outcome, Record, Step, Use
+from gridsql.audit.tracing import trace, uses
 from gridsql.audit.trust import Head, SigningKey, Trust
 
 __all__ = [
@@ -16,4 +17,6 @@ __all__ = [
     "Trust",
     "Use",
     "open_log",
+    "trace",
+    "uses",
 ]
