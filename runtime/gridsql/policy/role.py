@@ -90,7 +90,9 @@ class Role:
             "functions": data["functions"],
             "grants": data["grants"],
         }
-        self.kernel = _kernel.Role(catalog.kernel, to_json(rules))
+        self.rules = to_json(rules)
+        """What the kernel's role is built from, here and in a process that has only the kernel."""
+        self.kernel = _kernel.Role(catalog.kernel, self.rules)
 
     def __repr__(self) -> str:
         return f"Role({self.name!r})"

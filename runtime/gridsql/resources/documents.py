@@ -27,7 +27,7 @@ class Source:
 
     def __init__(self, name: str, text: str) -> None:
         self.name = name
-        self._text = text
+        self.text = text
 
     @classmethod
     def from_file(cls, path: Path) -> "Source":
@@ -43,8 +43,8 @@ class Source:
     def documents(self) -> list[Any]:
         try:
             if self.name.endswith(".json"):
-                return [json.loads(self._text, object_pairs_hook=self._unique)]
-            return list(_Builder(self.name, self._text).documents())
+                return [json.loads(self.text, object_pairs_hook=self._unique)]
+            return list(_Builder(self.name, self.text).documents())
         except json.JSONDecodeError as error:
             raise ManifestError(f"{self.name}:{error.lineno}: not valid JSON: {error.msg}") from None
         except yaml.MarkedYAMLError as error:
@@ -67,7 +67,7 @@ class Source:
     @cached_property
     def _nodes(self) -> list[yaml.Node]:
         try:
-            return list(yaml.compose_all(self._text, _Loader))
+            return list(yaml.compose_all(self.text, _Loader))
         except yaml.YAMLError:  # some JSON is not YAML
             return []
 
@@ -82,7 +82,7 @@ class Source:
     def _explain(self, error: yaml.MarkedYAMLError) -> str:
         mark = error.problem_mark or error.context_mark
         number = mark.line if mark else 0
-        line = "".join(self._text.split("\n")[number : number + 1])
+        line = "".join(self.text.split("\n")[number : number + 1])
         hint = ""
         if "alias" in (error.context or ""):
             hint = ' Put quotes around a star: "*".'

@@ -32,6 +32,8 @@ class Manifests:
     schemas: dict[str, GridSchema] = field(default_factory=dict)
     policies: dict[str, GridPolicy] = field(default_factory=dict)
     servers: list[tuple[Mapping[str, Any], Locator]] = field(default_factory=list)
+    metadata: dict[tuple[str, str], Mapping[str, Any]] = field(default_factory=dict)
+    """The whole metadata of each schema and policy as it was written, by kind and key."""
     _config_maps: list[tuple[Mapping[str, Any], Locator]] = field(default_factory=list)
     _locators: dict[tuple[str, str], Locator] = field(default_factory=dict)
 
@@ -56,9 +58,9 @@ class Manifests:
             return
         kind, version = str(document.get("kind", "")), str(document.get("apiVersion", ""))
         if kind == "GridSchema":
-            self._keep(self.schemas, validate(GridSchema, document, locator), locator)
+            self._keep(self.schemas, GridSchema, document, locator)
         elif kind == "GridPolicy":
-            self._keep(self.policies, validate(GridPolicy, document, locator), locator)
+            self._keep(self.policies, GridPolicy, document, locator)
         elif kind == "GridServer":
             self.servers.append((document, locator))
         elif kind == "ConfigMap" and isinstance(document.get("metadata"), Mapping):
@@ -70,41 +72,51 @@ class Manifests:
             hint = did_you_mean(kind, _KINDS) or f" It has {', '.join(_KINDS)}."
             raise ManifestError(f'{locator(("kind",))}: {API_VERSION} has no kind "{kind}".{hint}')
 
-    def _keep(self, kept: dict[str, Any], resource: GridSchema | GridPolicy, locator: Locator) -> None:
+    def _keep(
+        self, kept: dict[str, Any], model: type[GridSchema | GridPolicy], document: Any, locator: Locator
+    ) -> None:
+        resource = validate(model, document, locator)
         key = resource.metadata.key
         if key in kept:
             raise ManifestError(
                 f'{locator(())}: {resource.kind} "{key}" is already defined at {self.locate(resource)}'
             )
         kept[key] = resource
+        self.metadata[resource.kind, key] = document["metadata"]
         self._locators[resource.kind, key] = locator
 
 
 def read_manifests(source: ManifestSource) -> Manifests:
     """Reads a file, a folder, a dictionary or a list of those. Raises with every problem that it finds."""
+    manifests, problems = salvage_manifests(source)
+    if problems:
+        raise ManifestError("\n".join(problems))
+    return manifests
+
+
+def salvage_manifests(source: ManifestSource) -> tuple[Manifests, list[str]]:
+    """The resources that can be read, and a line for each problem with the others."""
     manifests = Manifests()
-    problems = []
+    problems: list[str] = []
     for position, item in enumerate(_flatten(source, set())):
         try:
             documents = _documents(item, position)
         except ManifestError as error:
-            problems.append(str(error))
+            problems += str(error).splitlines()
             continue
         for document, locator in documents:
             try:
                 manifests._add(document, locator)
             except ManifestError as error:
-                problems.append(str(error))
-    if problems:
-        raise ManifestError("\n".join(problems))
-    return manifests
+                problems += str(error).splitlines()
+    return manifests, problems
 
 
 def _flatten(source: ManifestSource | None, seen: set[Path]) -> Iterator[Path | Mapping[str, Any]]:
     if isinstance(source, Mapping):
         yield source
     elif isinstance(source, str | os.PathLike):
-        for path in _files(Path(source)):
+        for path in manifest_files(Path(source)):
             if (real := path.resolve()) not in seen:
                 seen.add(real)
                 yield path
@@ -115,7 +127,8 @@ def _flatten(source: ManifestSource | None, seen: set[Path]) -> Iterator[Path | 
         raise ManifestError(f"expected a path or a manifest as a dictionary, not {type(source).__name__}")
 
 
-def _files(path: Path) -> Iterator[Path]:
+def manifest_files(path: Path) -> Iterator[Path]:
+    """The file itself, or the YAML and JSON files under a folder. Hidden ones are left out."""
     if not os.path.isdir(path):
         yield path
         return

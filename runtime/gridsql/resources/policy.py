@@ -127,6 +127,9 @@ class PolicySpec(Model):
     """The roles."""
     tests: list[PolicyTest] = Field(default_factory=list)
     """Statements to check at every compile."""
+    suspend: bool = False
+    """Make the operator keep the current revision, and ignore changes until this is unset. Deletion still
+    works."""
 
 
 class GridPolicy(Resource):

@@ -110,6 +110,8 @@ class SchemaSpec(Model):
     list of tables."""
     examples: list[Example] = Field(default_factory=list)
     """Verified pairs for the prompt. A role sees those that it may run."""
+    suspend: bool = False
+    """Make the operator keep the last catalog that it read, and ignore changes until this is unset."""
 
 
 class GridSchema(Resource):

@@ -1,0 +1,51 @@
+"""Options and output that several commands share."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from gridsql.errors import GridError
+
+if TYPE_CHECKING:
+    from gridsql.policy import Policy
+
+Files = Annotated[
+    list[Path], typer.Option("-f", "--file", metavar="PATH", help="A manifest file or a folder. Repeatable.")
+]
+PolicyName = Annotated[
+    str | None,
+    typer.Option("--policy", "--name", metavar="NAME", help="The policy, where there are several."),
+]
+RoleName = Annotated[str, typer.Option("--role", metavar="ROLE", help="The role to act as.")]
+Attrs = Annotated[
+    list[str] | None,
+    typer.Option("--attr", metavar="NAME=VALUE", help="An attribute of the caller. Repeatable."),
+]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+def parse_attributes(pairs: list[str] | None) -> dict[str, str]:
+    attributes: dict[str, str] = {}
+    for pair in pairs or []:
+        name, equals, value = pair.partition("=")
+        if not name or not equals:
+            raise GridError(f'--attr takes NAME=VALUE, not "{pair}"')
+        if attributes.setdefault(name, value) != value:
+            raise GridError(f'--attr gives "{name}" two values')
+    return attributes
+
+
+def print_json(data: Any) -> None:
+    typer.echo(json.dumps(data, indent=2))
+
+
+def load_policy(files: list[Path], name: str | None) -> "Policy":
+    """Compiles one policy, and warns of the mistakes that narrow it."""
+    from gridsql.policy import load
+
+    policy = load(files, name)
+    for finding in policy.findings:
+        typer.echo(f"warning: {finding}", err=True)
+    return policy

@@ -1,0 +1,115 @@
+"""Commands for reviewing a policy: `access`, `diff` and `grants`."""
+
+from dataclasses import asdict
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gridsql.cli.options import Files, Json, PolicyName, load_policy, print_json
+from gridsql.errors import GridError
+
+
+class Format(StrEnum):
+    text = "text"
+    markdown = "markdown"
+    json = "json"
+
+
+class Threshold(StrEnum):
+    gain = "gain"
+    change = "change"
+
+
+_Format = Annotated[Format, typer.Option("--format", help="How to print it.")]
+_Roles = Annotated[
+    list[str] | None, typer.Option("--role", metavar="ROLE", help="Only this role. Repeatable.")
+]
+
+
+def access(
+    files: Files,
+    roles: _Roles = None,
+    policy: PolicyName = None,
+    style: _Format = Format.text,
+    as_json: Json = False,
+) -> None:
+    """Print a table of what each role may do with each column.
+
+    \b
+    Examples:
+      gridsql access -f examples/shop
+      gridsql access -f examples/shop --role support --format markdown
+    """
+    from gridsql.review.access import access_matrix, role_access
+    from gridsql.review.tables import markdown_table, text_table
+
+    compiled = load_policy(files, policy)
+    chosen = [role_access(compiled.role(name)) for name in roles or compiled.roles]
+    if as_json or style == Format.json:
+        print_json({"policy": compiled.name, "roles": [asdict(role) for role in chosen]})
+    else:
+        render = markdown_table if style == Format.markdown else text_table
+        typer.echo(render(access_matrix(compiled.catalog, chosen)))
+
+
+def diff(
+    old: Annotated[Path, typer.Argument(metavar="OLD", help="The manifests before: a file or a folder.")],
+    new: Annotated[Path, typer.Argument(metavar="NEW", help="The manifests after.")],
+    style: _Format = Format.text,
+    fail_on: Annotated[
+        Threshold | None, typer.Option(help="Exit 1 if access may have widened (gain), or on any change.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Print who gains and loses which access, new columns under a * included.
+
+    \b
+    Examples:
+      git worktree add /tmp/base main && gridsql diff /tmp/base/shop shop
+      gridsql diff old/ new/ --format markdown --fail-on gain
+    """
+    from gridsql.policy import load_all
+    from gridsql.review.diff import as_markdown, as_text, diff_policies
+
+    before, after = load_all(old), load_all(new)
+    if not before and not after:
+        raise GridError("neither side holds a GridPolicy. Give files or folders with a policy and its schema")
+    for finding in (finding for policy in after.values() for finding in policy.findings):
+        typer.echo(f"warning: {finding}", err=True)
+    changes = diff_policies(before, after)
+    widens = any(change.effect != "loses" for change in changes)
+    if as_json or style == Format.json:
+        print_json({"widens": widens, "changes": [asdict(change) for change in changes]})
+    else:
+        typer.echo(as_markdown(changes) if style == Format.markdown else as_text(changes))
+    raise typer.Exit(int(widens if fail_on == Threshold.gain else bool(fail_on and changes)))
+
+
+def grants(
+    files: Files,
+    roles: _Roles = None,
+    policy: PolicyName = None,
+    prefix: Annotated[str, typer.Option(help="Put this before the name of each database role.")] = "",
+    as_json: Json = False,
+) -> None:
+    """Print SQL that gives each role a database role with the same column privileges.
+
+    The script is for PostgreSQL or MySQL, as the schema says. It first revokes what those database roles
+    hold, so running it again applies a revocation too.
+
+    \b
+    Example:
+      gridsql grants -f examples/shop --prefix gridsql_ | psql shop
+    """
+    from gridsql.review.privileges import grant_script
+
+    compiled = load_policy(files, policy)
+    statements = grant_script(
+        compiled.catalog, [compiled.role(name) for name in roles or compiled.roles], prefix
+    )
+    if as_json:
+        print_json({"policy": compiled.name, "dialect": compiled.dialect, "statements": statements})
+    else:
+        typer.echo("".join(f"{statement};\n" for statement in statements), nl=False)

@@ -1,0 +1,104 @@
+"""Tells what kind of source `gridsql import` was given, and reads it."""
+
+import io
+import re
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+from urllib.parse import quote
+
+from gridsql.importing.dbt import DbtProject
+from gridsql.importing.ddl import DdlReader
+from gridsql.importing.errors import ImportFailed
+from gridsql.importing.live import read_database, url_dialect
+from gridsql.resources.schema import Table
+
+DIALECTS = ("postgres", "mysql", "sqlite", "duckdb")
+
+_URL = re.compile(r"[A-Za-z][\w+]*://")
+_NOT_SCRIPTS = {
+    b"PGDMP": "a pg_dump archive. Pipe it in: pg_restore --schema-only -f - FILE | gridsql import -",
+    b"toc.dat": "a pg_dump archive. Pipe it in: pg_restore --schema-only -f - FILE | gridsql import -",
+    b"\x1f\x8b": "compressed. Pipe it in: gunzip -c FILE | gridsql import -",
+    b"\xff\xfe": "UTF-16 text. Save it as UTF-8",
+    b"\xfe\xff": "UTF-16 text. Save it as UTF-8",
+}
+
+
+@dataclass
+class Imported:
+    dialect: str
+    name: str
+    """A name for the schema, where the user gives none."""
+    tables: list[Table]
+    problems: list[str]
+
+
+def import_tables(sources: list[str], dialect: str | None, default_schema: str | None) -> Imported:
+    """Reads one URL, database file or dbt project, or any number of scripts in order."""
+    first = _as_url(sources[0])
+    project = DbtProject(Path(first)) if not _URL.match(first) and _is_dbt(Path(first)) else None
+    own = url_dialect(first) if _URL.match(first) else project.adapter if project else None
+    if own and len(sources) > 1:
+        raise ImportFailed("only SQL scripts can be imported several at a time")
+    if own in DIALECTS and dialect not in (None, own):
+        raise ImportFailed(f"the source is {own}, but the dialect is given as {dialect}")
+    dialect = dialect or own
+    if dialect not in DIALECTS:
+        raise ImportFailed(f"pass --dialect with one of {', '.join(DIALECTS)}")
+    reader = DdlReader(dialect, default_schema)
+    name = Path(first.partition("?")[0].rpartition("@")[2]).stem
+    if project:
+        reader.problems += project.read_into(reader.database)
+        name = project.name or name
+    elif own:
+        read_database(first, reader)
+        name = name if "/" in first.partition("://")[2].rpartition("@")[2] else dialect
+    else:
+        for source in sources:
+            _read_script(source, reader)
+    tables = reader.finish()
+    if not tables and not reader.problems:
+        raise ImportFailed("the source defines no table or view")
+    return Imported(
+        dialect, re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-") or dialect, tables, reader.problems
+    )
+
+
+def _is_dbt(path: Path) -> bool:
+    return path.is_dir() or path.suffix == ".json"
+
+
+def _as_url(source: str) -> str:
+    """A SQLite or DuckDB file stands for its URL."""
+    try:
+        if Path(source).is_file():
+            with open(source, "rb") as file:
+                head = file.read(16)
+            if head == b"SQLite format 3\0" or head[8:13] == b"DUCK@":
+                return f"{'sqlite' if head.startswith(b'SQLite') else 'duckdb'}:///{quote(source)}"
+    except OSError as error:
+        if not _URL.match(source):
+            raise ImportFailed(f"{source}: {error.strerror}") from None
+    return source
+
+
+def _read_script(source: str, reader: DdlReader) -> None:
+    try:
+        if source == "-":
+            _read_bytes("stdin", sys.stdin.buffer, reader)
+        else:
+            with open(source, "rb") as file:
+                _read_bytes(source, file, reader)
+    except OSError as error:
+        raise ImportFailed(f"{source}: {error.strerror}") from None
+
+
+def _read_bytes(name: str, file: BinaryIO, reader: DdlReader) -> None:
+    """Rows may hold binary data, so bytes that are not UTF-8 are an error only where they are read."""
+    buffered = io.BufferedReader(file)  # type: ignore[type-var]
+    for signature, what in _NOT_SCRIPTS.items():
+        if buffered.peek().startswith(signature):
+            raise ImportFailed(f"{name} is {what}")
+    reader.read(name, io.TextIOWrapper(buffered, encoding="utf-8-sig", errors="surrogateescape"))

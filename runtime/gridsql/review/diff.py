@@ -1,0 +1,155 @@
+"""Who gains and loses which access between two sets of compiled policies.
+
+Compiled access is compared, not YAML, so a new column under a `*` shows and a reordered list does not.
+Whether one filter or mask is narrower than another cannot be decided, so such an edit `changes` access.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Literal
+
+from gridsql.policy import Policy
+from gridsql.review.access import VERBS, RoleAccess, TableAccess, role_access
+from gridsql.review.tables import markdown_table, one_line
+
+Effect = Literal["gains", "loses", "changes"]
+
+_NO_CHANGE = "No change in access."
+_SIGNS = {"gains": "+", "loses": "-", "changes": "~"}
+_NO_TABLE = TableAccess({verb: [] for verb in VERBS}, False, None, {}, {})
+_NO_ROLE = RoleAccess("", [], None, None, {}, {"defaults": False, "allow": [], "deny": []}, {})
+
+
+@dataclass(frozen=True)
+class Change:
+    policy: str
+    role: str
+    effect: Effect
+    kind: str
+    """A verb, `subject`, `rowFilter`, `mask`, `values`, `maxRows`, `function`, `attribute` or `role`."""
+    table: str | None
+    columns: list[str]
+    description: str
+
+
+def diff_policies(old: Mapping[str, Policy], new: Mapping[str, Policy]) -> list[Change]:
+    changes: list[Change] = []
+    for name in sorted({*old, *new}):
+        before, after = old.get(name), new.get(name)
+        known = _catalog_columns(before)
+        was, now = _roles(before), _roles(after)
+        for role in {**now, **was}:
+            changes += _RoleDiff(name, role, known).compare(was.get(role, _NO_ROLE), now.get(role, _NO_ROLE))
+    return changes
+
+
+def as_text(changes: list[Change]) -> str:
+    lines = []
+    for (policy, role), group in groupby(changes, lambda change: (change.policy, change.role)):
+        lines.append(f'{policy}: role "{role}"')
+        lines += [f"  {_SIGNS[change.effect]} {change.effect} {change.description}" for change in group]
+    return "\n".join(map(one_line, lines)) or _NO_CHANGE
+
+
+def as_markdown(changes: list[Change]) -> str:
+    rows = [[change.policy, change.role, change.effect, change.description] for change in changes]
+    return markdown_table([["Policy", "Role", "Effect", "Access"], *rows]) if rows else _NO_CHANGE
+
+
+def _roles(policy: Policy | None) -> dict[str, RoleAccess]:
+    return {name: role_access(role) for name, role in policy.roles.items()} if policy else {}
+
+
+def _catalog_columns(policy: Policy | None) -> set[tuple[str, str]] | None:
+    if policy is None:
+        return None
+    tables = enumerate(policy.catalog.tables)
+    return {(policy.catalog.label(at), column["name"]) for at, table in tables for column in table["columns"]}
+
+
+def _moved(before: Iterable[str], after: Iterable[str]) -> Iterator[tuple[Effect, list[str]]]:
+    was, now = dict.fromkeys(before), dict.fromkeys(after)
+    if gained := [item for item in now if item not in was]:
+        yield "gains", gained
+    if lost := [item for item in was if item not in now]:
+        yield "loses", lost
+
+
+class _RoleDiff:
+    def __init__(self, policy: str, role: str, known: set[tuple[str, str]] | None) -> None:
+        self._names = policy, role
+        self._known = known
+        self._changes: list[Change] = []
+
+    def compare(self, before: RoleAccess, after: RoleAccess) -> list[Change]:
+        if after.disabled and not before.disabled:
+            self._add("loses", "role", f"everything: the role is disabled, because {after.disabled}")
+        for effect, subjects in _moved(before.subjects, after.subjects):
+            self._add(effect, "subject", f"holders: {', '.join(subjects)}")
+        for table in {**after.tables, **before.tables}:
+            self._table(table, before.tables.get(table, _NO_TABLE), after.tables.get(table, _NO_TABLE))
+        if after.tables:
+            self._functions(before, after)
+        if before.tables and after.tables:
+            self._limits(before, after)
+        return self._changes
+
+    def _table(self, table: str, before: TableAccess, after: TableAccess) -> None:
+        scope = f" where {after.row_filter}" if after.row_filter else ""
+        for verb in VERBS:
+            for effect, columns in _moved(before.columns[verb], after.columns[verb]):
+                names = ", ".join(self._column(table, name, after, verb) for name in columns)
+                self._add(effect, verb, f"{verb} on {names}{scope * (effect == 'gains')}", table, columns)
+        if before.delete != after.delete:
+            effect = "gains" if after.delete else "loses"
+            self._add(effect, "delete", f"delete on {table}{scope * after.delete}", table)
+        if before is _NO_TABLE or after is _NO_TABLE:
+            return
+        self._restriction("rowFilter", f"rows of {table}", before.row_filter, after.row_filter, table, [])
+        readable = set(before.columns["select"])
+        for name in (name for name in after.columns["select"] if name in readable):
+            masks = before.masks.get(name), after.masks.get(name)
+            self._restriction("mask", f"plain {table}.{name}", *masks, table, [name])
+            lists = (side.enforced.get(name) for side in (before, after))
+            was, now = (None if values is None else str(sorted(values)) for values in lists)
+            self._restriction("values", f"literals for {table}.{name}", was, now, table, [name])
+
+    def _column(self, table: str, name: str, after: TableAccess, verb: str) -> str:
+        new = self._known is not None and (table, name) not in self._known
+        notes = ["new column"] * new + ["masked"] * (verb == "select" and name in after.masks)
+        return f"{table}.{name}" + (f" ({', '.join(notes)})" if notes else "")
+
+    def _restriction(
+        self, kind: str, what: str, before: str | None, after: str | None, table: str, columns: list[str]
+    ) -> None:
+        if before != after:
+            effect: Effect = "gains" if after is None else "loses" if before is None else "changes"
+            self._add(
+                effect, kind, f"{what}: {kind} was {before or 'none'}, is {after or 'none'}", table, columns
+            )
+
+    def _functions(self, before: RoleAccess, after: RoleAccess) -> None:
+        was, now = before.functions, after.functions
+        if before.tables and was["defaults"] != now["defaults"]:
+            self._add("gains" if now["defaults"] else "loses", "function", "the built-in functions")
+        for effect, names in _moved(was["allow"], now["allow"]):
+            self._add(effect, "function", f"functions {', '.join(names)}")
+        for effect, names in _moved(now["deny"], was["deny"]) if before.tables else ():
+            self._add(effect, "function", f"functions {', '.join(names)} (the deny list changed)")
+
+    def _limits(self, before: RoleAccess, after: RoleAccess) -> None:
+        was, now = before.max_rows, after.max_rows
+        if was != now:
+            effect: Effect = "gains" if now is None or (was is not None and now > was) else "loses"
+            self._add(effect, "maxRows", f"rows per query: maxRows was {was or 'none'}, is {now or 'none'}")
+        for name, attribute in after.attributes.items():
+            if before.attributes.get(name, attribute) != attribute:
+                sides = (before.attributes[name], attribute)
+                old, new = (", ".join(f"{key} {value}" for key, value in side.items()) for side in sides)
+                self._add("changes", "attribute", f"attribute {name}: was ({old}), is ({new})")
+
+    def _add(
+        self, effect: Effect, kind: str, text: str, table: str | None = None, columns: Iterable[str] = ()
+    ) -> None:
+        self._changes.append(Change(*self._names, effect, kind, table, list(columns), text))

@@ -1,0 +1,26 @@
+"""Rows of text as a table. A name cannot break out of its cell, or pass for another line of the report."""
+
+import re
+
+from rich.cells import cell_len
+
+_MARKUP = re.compile(r"[\\`*\[\]<>|&~@#$!]|(?<![^\W_])_|_(?![^\W_])")
+
+
+def one_line(text: str) -> str:
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def text_table(rows: list[list[str]]) -> str:
+    """The first row is the heading."""
+    cells = [[one_line(cell) for cell in row] for row in rows]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    cells.insert(1, ["-" * width for width in widths])
+    padded = ([cell + " " * (widths[at] - cell_len(cell)) for at, cell in enumerate(row)] for row in cells)
+    return "\n".join("  ".join(row).rstrip() for row in padded)
+
+
+def markdown_table(rows: list[list[str]]) -> str:
+    cells = [[_MARKUP.sub(r"\\\g<0>", one_line(cell)) for cell in row] for row in rows]
+    cells.insert(1, ["---"] * len(rows[0]))
+    return "\n".join(f"| {' | '.join(row)} |" for row in cells)
