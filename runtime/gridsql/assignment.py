@@ -1,0 +1,82 @@
+"""What the operator and a server's pods tell each other, through two ConfigMaps.
+
+The operator writes an `Assignment` for each server: policy to revision. Each pod writes a `Report` under
+its own key of one shared ConfigMap, so the operator needs no route to the pods. Every change of an
+assignment takes the next serial number, and a report gives the last serial seen and the exceptions.
+A settled pod's report is thus a few bytes, however many policies it serves.
+"""
+
+from collections.abc import Mapping
+from typing import Literal, NamedTuple, Self
+
+from pydantic import BaseModel, ValidationError
+
+from gridsql.errors import GridError
+from gridsql.kube import Object
+
+REPORTS = "gridsql-reports"
+_KEY = "policies.json"
+
+Failure = Literal["StoreUnavailable", "ArtifactMissing", "ArtifactCorrupt", "LoadFailed"]
+
+
+class AssignmentError(GridError):
+    """A server's ConfigMap holds something that this release cannot read."""
+
+
+class Entry(NamedTuple):
+    revision: str
+    serial: int
+
+
+class Assignment(BaseModel):
+    version: Literal[1] = 1
+    epoch: str = ""
+    """Serials compare only within an epoch. A ConfigMap that is made again starts a new one."""
+    serial: int = 0
+    policies: dict[str, Entry] = {}
+
+    @classmethod
+    def read(cls, config_map: Object | None) -> Self:
+        if config_map is None:
+            return cls()
+        try:
+            return cls.model_validate_json(config_map.get("data", {}).get(_KEY, ""))
+        except ValidationError as error:
+            name = config_map["metadata"]["name"]
+            raise AssignmentError(f"{_KEY} of ConfigMap {name}: {error.errors()[0]['msg']}") from None
+
+    def data(self) -> dict[str, str]:
+        return {_KEY: self.model_dump_json()}
+
+    def revised(self, revisions: Mapping[str, str]) -> "Assignment":
+        """The assignment of exactly `revisions`. Unchanged entries keep their serials."""
+        serial = self.serial + any(name not in revisions for name in self.policies)
+        policies = {}
+        for name, revision in sorted(revisions.items()):
+            entry = self.policies.get(name)
+            if entry is None or entry.revision != revision:
+                serial += 1
+                entry = Entry(revision, serial)
+            policies[name] = entry
+        return self.model_copy(update={"serial": serial, "policies": policies})
+
+
+class Report(BaseModel):
+    version: Literal[1] = 1
+    epoch: str = ""
+    seen: int = 0
+    """The pod serves every entry up to this serial but those below, and no policy removed by then."""
+    loading: frozenset[int] = frozenset()
+    failed: dict[Failure, frozenset[int]] = {}
+    heads: dict[str, str] = {}
+    """How far the store has acknowledged the pod's audit chains."""
+
+    def has_seen(self, epoch: str, serial: int) -> bool:
+        return self.epoch == epoch and self.seen >= serial
+
+    def obstacle(self, epoch: str, entry: Entry) -> Failure | Literal["Loading"] | None:
+        """Why the pod does not serve `entry`, or None if it does."""
+        if not self.has_seen(epoch, entry.serial) or entry.serial in self.loading:
+            return "Loading"
+        return next((failure for failure, serials in self.failed.items() if entry.serial in serials), None)
