@@ -25,10 +25,12 @@ PACKAGES = {
     "kubernetes-server 1.34.*": ["kube-apiserver", "kube-controller-manager", "kube-scheduler"],
     "kustomize": ["kustomize"],
     "minio-server": ["minio"],
+    "mysql-client 9.*": ["mysql", "mysqldump"],
     "mysql-server 9.*": ["mysqld"],
     "postgresql 18.*": ["postgres", "initdb", "pg_ctl", "pg_dump", "psql"],
     "prometheus": ["prometheus", "promtool"],
     "seaweedfs": ["weed"],
+    "sqlite": ["sqlite3"],
 }
 
 
