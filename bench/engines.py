@@ -1,0 +1,185 @@
+"""Each engine behind one shape, by the fastest calls that its Python API has.
+
+`engine.compile(tenant)` returns `start`, and `start()` begins a generation and returns its `fill()`, which
+writes `engine.row`, and its `accept(token)`.
+"""
+
+import warnings
+from functools import partial
+from types import SimpleNamespace
+
+import numpy as np
+
+import gridsql
+from bench import spider
+from bench.grammars import Grammar
+
+
+class Engine:
+    def __init__(self, vocabulary):
+        self.vocabulary = vocabulary
+        self.rows = np.zeros((1, vocabulary.words), np.int32)
+        self.row = self.rows[0]
+
+    def tokens(self):
+        return [self.vocabulary.token(token) for token in range(len(self.vocabulary))]
+
+
+def _grammar(tenant):
+    return Grammar.choice(tenant.values) if tenant.values else Grammar.select(tenant.tables)
+
+
+class Gridsql(Engine):
+    def __init__(self, vocabulary, max_tokens=None):
+        super().__init__(vocabulary)
+        self.max_tokens = max_tokens
+
+    def constraint(self, tenant):
+        if tenant.values:
+            return gridsql.choice(tenant.values, self.vocabulary)
+        return gridsql.load(spider.manifests(tenant.tables)).role("reader").constraint(self.vocabulary)
+
+    def compile(self, tenant):
+        constraint = self.constraint(tenant)
+
+        def start():
+            matcher = constraint.matcher(self.max_tokens)
+            return partial(matcher.fill, self.row), matcher.accept
+
+        return start
+
+
+class Llguidance(Engine):
+    def __init__(self, vocabulary):
+        import llguidance
+
+        super().__init__(vocabulary)
+        self._matcher = partial(llguidance.LLMatcher, log_level=0)
+        self._limits = llguidance.LLParserLimits(initial_lexer_fuel=1 << 32, max_grammar_size=1 << 30)
+        source = _LlguidanceTokens(vocabulary, self.tokens())
+        # Its shortcut for tokens that stay inside a string, cut to fit SQL's quotes rather than JSON's.
+        slices = [r"""[^'"\n]{1,10}""", r"""[^'"\n]+"""]
+        self.tokenizer = llguidance.LLTokenizer(llguidance.TokenizerWrapper(source), slices=slices)
+
+    def matcher(self, lark):
+        """It may not force tokens, since then it allows only one way to split a text."""
+        grammar = '%llguidance {"no_forcing": true}\n' + lark
+        matcher = self._matcher(self.tokenizer, grammar, limits=self._limits)
+        if matcher.is_error():
+            raise ValueError(matcher.get_error())
+        return matcher
+
+    def compile(self, tenant):
+        first = self.matcher(_grammar(tenant).lark())
+        address, size = self.row.ctypes.data, self.row.nbytes
+        matcher = first.deep_copy()
+
+        def start():
+            # A reset keeps the lexer states built so far, and a copy would not.
+            nonlocal matcher
+            if matcher.is_error() or not matcher.reset():
+                matcher = first.deep_copy()
+            return partial(matcher.unsafe_compute_mask_ptr, address, size), matcher.consume_token
+
+        return start
+
+
+class _LlguidanceTokens:
+    bos_token_id = None
+
+    def __init__(self, vocabulary, tokens):
+        self._encode = vocabulary.encode
+        self.eos_token_id = vocabulary.eos[-1]
+        self.special_token_ids = [token for token, text in enumerate(tokens) if not text]
+        self.tokens = [text or b"\xff<special%d>" % token for token, text in enumerate(tokens)]
+
+    def __call__(self, text):
+        return self._encode(text)
+
+
+class Glrmask(Engine):
+    def __init__(self, vocabulary, strategy):
+        import glrmask
+
+        super().__init__(vocabulary)
+        self._parse = glrmask.Grammar.from_lark
+        self._strategy = getattr(glrmask.MaskStrategy, strategy)
+        self._vocab = glrmask.Vocab.from_id_to_bytes({i: text for i, text in enumerate(self.tokens()) if text})
+
+    def compile(self, tenant):
+        constraint = self._parse(_grammar(tenant).lark()).compile(self._vocab, mask_strategy=self._strategy)
+
+        def start():
+            state = constraint.start()
+            return partial(state.fill_mask, self.row), state.commit_token
+
+        return start
+
+
+class Xgrammar(Engine):
+    def __init__(self, vocabulary):
+        import torch
+        import xgrammar
+
+        super().__init__(vocabulary)
+        info = xgrammar.TokenizerInfo(self.tokens(), stop_token_ids=vocabulary.eos)
+        self._compiler = xgrammar.GrammarCompiler(info, max_threads=1)
+        self._matcher = xgrammar.GrammarMatcher
+        self._tensor = torch.from_numpy(self.rows)
+
+    def compile(self, tenant):
+        compiled = self._compiler.compile_grammar(_grammar(tenant).gbnf())
+
+        def start():
+            matcher = self._matcher(compiled)
+            return partial(matcher.fill_next_token_bitmask, self._tensor), matcher.accept_token
+
+        return start
+
+
+class GridGuardrail(Engine):
+    """By the path that its vLLM backend takes, with its Rust kernel and without its audit."""
+
+    def __init__(self, vocabulary):
+        from grid.models.vllm_processor import _GuideRegistry
+        from grid.models.vllm_structured import GridGrammarSession
+
+        super().__init__(vocabulary)
+        warnings.filterwarnings("ignore", "L-REC01")  # about the prefix operators
+        tokens = self.tokens()
+        self._session = GridGrammarSession
+        self._registry = _GuideRegistry(
+            _Hashable(
+                vocabulary={str(token): token for token in range(len(tokens))},
+                token_bytes=tokens.__getitem__,
+                special_token_ids=frozenset(token for token, text in enumerate(tokens) if not text),
+                eos_token_id=vocabulary.eos[-1],
+                greedy_tokenize=vocabulary.encode,
+            )
+        )
+
+    def compile(self, tenant):
+        grammar = _grammar(tenant)
+        schema = {table: [] for table in grammar.names.get("TABLE_NAME", ["none"])}
+        schema[next(iter(schema))] = grammar.names["COLUMN_NAME"]
+        guide = self._registry.guide_for({"grammar": grammar.grid(), "schema": schema})
+
+        def start():
+            session = self._session(guide.copy())
+            return partial(session.fill_bitmask, self.rows, 0), lambda token: session.accept_tokens("", [token])
+
+        return start
+
+
+class _Hashable(SimpleNamespace):
+    __hash__ = object.__hash__
+
+
+OURS = {"gridsql": Gridsql, "gridsql, max_tokens=256": partial(Gridsql, max_tokens=256)}
+PEERS = {
+    "llguidance": Llguidance,
+    "glrmask PARSER_DWA": partial(Glrmask, strategy="PARSER_DWA"),
+    "glrmask TOKEN_TRIE": partial(Glrmask, strategy="TOKEN_TRIE"),
+    "xgrammar": Xgrammar,
+    "grid-guardrail": GridGuardrail,
+}

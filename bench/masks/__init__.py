@@ -1,0 +1,1 @@
+"""Mask speed and memory, beside other engines."""

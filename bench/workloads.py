@@ -1,0 +1,93 @@
+"""What the mask benchmarks replay: tenants, each a schema or a set of values with texts to write."""
+
+import random
+import re
+from dataclasses import dataclass, field
+
+from bench import spider
+
+_NOUNS = re.findall(
+    r"\w+",
+    """account address agent amount approval asset audit balance batch benefit branch budget campaign carrier
+    category channel charge claim client contact contract cost country coupon credit currency customer delivery
+    department deposit device discount document employee event expense fee forecast invoice item ledger license
+    location margin market member message network office owner package partner payment period permit plan policy
+    price product profile project purchase quota rating receipt refund region report request revenue review
+    route salary segment service shipment site status stock store supplier survey target task tax team ticket
+    trade transfer unit vendor visit volume warehouse""",
+)
+_QUERIES = (
+    "SELECT {a[1]}, {a[2]} FROM {t} WHERE {a[3]} > 100 ORDER BY {a[4]} DESC LIMIT 10",
+    "SELECT {a[1]}, count(*) FROM {t} WHERE {a[2]} = 'open' GROUP BY {a[1]}",
+    "SELECT T1.{a[1]}, T2.{b[1]} FROM {t} AS T1 JOIN {u} AS T2 ON T1.{a[0]} = T2.{b[0]} WHERE T2.{b[2]} < 5",
+    "SELECT avg({a[1]}) FROM {t} WHERE {a[0]} IN (SELECT {b[0]} FROM {u} WHERE {b[1]} LIKE '%north%')",
+)
+
+
+@dataclass(frozen=True)
+class Tenant:
+    texts: list[str]
+    tables: list[dict] = field(default_factory=list)
+    values: list[str] = field(default_factory=list)
+
+
+def spider_tenants(half=None):
+    """Gold queries, with names spelled as declared, since the other engines are given only that spelling."""
+    tenants = []
+    for db, questions in spider.questions(half).items():
+        tables = spider.tables(db)
+        tenants.append(Tenant([_respell(question["sql"], tables) for question in questions], tables))
+    return tenants
+
+
+def _respell(sql, tables):
+    named = {table["name"].lower(): table["name"] for table in tables}
+    columns = {column["name"].lower(): column["name"] for table in tables for column in table["columns"]}
+
+    def spell(match):
+        lead, word = match[1] or "", match[2]
+        if not word:
+            return match[0]
+        return lead + (named if lead or match[3] else columns).get(word.lower(), word) + (match[3] or "")
+
+    return re.sub(r"""'[^']*'|"[^"]*"|((?i:FROM|JOIN)\s+)?\b(\w+)\b(?!\s*\()(\.)?""", spell, sql)
+
+
+def wide(tables, seed):
+    """Ten columns a table, no two names alike."""
+    rng = random.Random(seed)
+    names = iter(_names(rng, tables * 11))
+    schema = [
+        {"name": next(names), "columns": [{"name": next(names), "type": "integer"} for _ in range(10)]}
+        for _ in range(tables)
+    ]
+    texts = []
+    for template in _QUERIES * 25:
+        t, u = rng.sample(schema, 2)
+        a, b = (rng.sample([column["name"] for column in table["columns"]], 5) for table in (t, u))
+        texts.append(template.format(t=t["name"], u=u["name"], a=a, b=b))
+    return Tenant(texts, schema)
+
+
+def values(count, seed):
+    rng = random.Random(seed)
+    chosen = _names(rng, count)
+    return Tenant(rng.sample(chosen, 500), values=chosen)
+
+
+def _names(rng, count):
+    names = {}
+    while len(names) < count:
+        names["_".join(rng.sample(_NOUNS, rng.choice((2, 3))))] = None
+    return list(names)
+
+
+def tenants(work, half):
+    """The first is there to warm what tenants share, and is not measured."""
+    if work == "spider":
+        other = spider_tenants("tune" if half == "report" else "report")
+        return [other[1], *spider_tenants(half)]
+    kind, size = work.split()
+    make = {"tables": wide, "values": values}[kind]
+    first = make(20, 0) if kind == "tables" else make(500, 0)
+    return [first, *(make(int(size), f"{half} {seed}") for seed in range(5))]

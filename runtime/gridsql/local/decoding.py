@@ -1,0 +1,133 @@
+"""The decode loop: every generation in flight advances by one forward pass at a time.
+
+Generations join and leave between passes. Tokens that the constraint forces go through the model together
+with the token before them: they cost no pass of their own, yet still count towards the likelihood.
+"""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import torch
+
+from gridsql.errors import GridError
+from gridsql.local.masks import DeviceMasks
+from gridsql.local.tree import Node, TokenTree
+from gridsql.prompting import Sampling
+
+
+class Guide(Protocol):
+    """What the loop needs of a `Matcher`."""
+
+    def fill(self, row: Any) -> None: ...
+    def accept(self, token: int) -> bool: ...
+    def allows(self, token: int) -> bool: ...
+    def forced(self) -> list[int]: ...
+    @property
+    def finished(self) -> bool: ...
+
+
+@dataclass(frozen=True)
+class Step:
+    token: int
+    logprob: float
+    """Under the model's own distribution, before the mask."""
+    overruled: int | None
+    """The model's first choice, if the mask blocked it."""
+
+
+@dataclass(eq=False)
+class _Stream:
+    prompt: Sequence[int]
+    guide: Guide
+    sampling: Sampling
+    result: asyncio.Future[list[Step]]
+    generator: torch.Generator
+    steps: list[Step] = field(default_factory=list)
+    tip: Node | None = None
+    """The last token taken, once the prompt is in the tree."""
+
+
+class Decoder:
+    def __init__(self, model: Any) -> None:
+        """Takes over a transformers causal language model. Use it from one event loop at a time."""
+        self._tree = TokenTree(model)
+        self.context = self._tree.context
+        self._device = model.device
+        self._masks = DeviceMasks(model.config.get_text_config().vocab_size, self._device)
+        self._streams: list[_Stream] = []
+        self._driver: asyncio.Task[None] | None = None
+
+    async def decode(self, prompt: Sequence[int], guide: Guide, sampling: Sampling) -> list[Step]:
+        """Continues `prompt` until `guide` has finished, so give that a budget."""
+        generator = torch.Generator(self._device)
+        generator.manual_seed(generator.seed() if sampling.seed is None else sampling.seed)
+        stream = _Stream(prompt, guide, sampling, asyncio.get_running_loop().create_future(), generator)
+        self._streams.append(stream)
+        if self._driver is None or self._driver.done():
+            self._driver = asyncio.create_task(self._drive())
+        return await stream.result
+
+    async def _drive(self) -> None:
+        while streams := [stream for stream in self._streams if not stream.result.done()]:
+            self._streams = streams.copy()
+            failure = None
+            try:
+                await asyncio.to_thread(self._advance, streams)
+            except Exception as error:
+                failure = error
+                self._tree.clear()
+            for stream in streams:
+                if stream.result.done():
+                    continue
+                if failure:
+                    stream.result.set_exception(failure)
+                elif stream.guide.finished:
+                    stream.result.set_result(stream.steps)
+        self._streams = []
+
+    @torch.inference_mode()
+    def _advance(self, streams: list[_Stream]) -> None:
+        runs = [stream.guide.forced() for stream in streams]
+        paths = [self._path(stream, run) for stream, run in zip(streams, runs, strict=True)]
+        predictions = iter(self._tree.predict([node for path in paths for node in path]))
+        choosing = {}
+        for stream, run in zip(streams, runs, strict=True):
+            for token in run:
+                self._take(stream, token, next(predictions))
+            following = next(predictions)
+            if not stream.guide.finished:
+                choosing[stream] = following
+        if not choosing:
+            return
+        for stream, row in zip(choosing, self._masks.rows(len(choosing)), strict=True):
+            stream.guide.fill(row)
+        masked = torch.stack(list(choosing.values()))
+        self._masks.apply(masked)
+        for (stream, logprobs), allowed in zip(choosing.items(), masked, strict=True):
+            self._take(stream, _sample(stream, allowed), logprobs)
+
+    def _path(self, stream: _Stream, run: list[int]) -> list[Node]:
+        """The nodes that predict each token of the forced run, and the token after it."""
+        stream.tip = stream.tip or self._tree.root.then(*stream.prompt)
+        path = [stream.tip]
+        for token in run:
+            path.append(path[-1].then(token))
+        return path
+
+    @staticmethod
+    def _take(stream: _Stream, token: int, logprobs: torch.Tensor) -> None:
+        first = int(logprobs.argmax())
+        overruled = None if first == token or stream.guide.allows(first) else first
+        if stream.tip is None or not stream.guide.accept(token):
+            raise GridError("the model gave no allowed token a finite score; try another dtype")
+        stream.steps.append(Step(token, float(logprobs[token]), overruled))
+        stream.tip = stream.tip.then(token)
+
+
+def _sample(stream: _Stream, logprobs: torch.Tensor) -> int:
+    if stream.sampling.temperature <= 0:
+        return int(logprobs.argmax())
+    weights = ((logprobs - logprobs.max()) / stream.sampling.temperature).exp()
+    return int(torch.multinomial(weights, 1, generator=stream.generator))
