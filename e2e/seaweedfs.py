@@ -2,6 +2,7 @@
 
 import json
 import tempfile
+import time
 
 from e2e.minio import Minio
 from e2e.processes import Process, free_port, responds
@@ -41,6 +42,11 @@ class SeaweedFS(Minio):
             self.folder / "seaweedfs.log",
             cwd=self.folder,
         ).wait_until(lambda: responds(f"http://{self.address}/healthz"))
+        self._started = time.monotonic()
+
+    def settle(self) -> None:
+        """A new master waits 15 seconds for volume servers to join, and stalls some writes until then."""
+        time.sleep(max(0, self._started + 15 - time.monotonic()))
 
     def stop(self) -> None:
         super().stop()

@@ -10,16 +10,16 @@ from gridsql.store import open_store
 
 @pytest.fixture(scope="session")
 def s3_servers(tmp_path_factory):
-    """Started together: SeaweedFS takes no data for its first 15 seconds, which MinIO's tests can use."""
+    """Started together: SeaweedFS is slow to settle, and MinIO's tests can run meanwhile."""
     with SeaweedFS(tmp_path_factory.mktemp("s3")) as seaweedfs, Minio(tmp_path_factory.mktemp("s3")) as minio:
         yield {"minio": minio, "seaweedfs": seaweedfs}
 
 
 @pytest.fixture(scope="session", params=["minio", "seaweedfs"])
 def s3_server(request, s3_servers):
-    server = s3_servers[request.param]
-    server.client().put_object(Bucket=server.bucket, Key="ready", Body=b"x")
-    return server
+    if request.param == "seaweedfs":
+        s3_servers["seaweedfs"].settle()
+    return s3_servers[request.param]
 
 
 @pytest.fixture

@@ -3,6 +3,7 @@
 import gzip
 import hashlib
 import json
+import struct
 from pathlib import Path
 
 from cryptography.exceptions import InvalidSignature
@@ -38,3 +39,12 @@ def is_sound(store: Path, trust: Path) -> bool:
         return all(chains[chain][int(number)] == digest for chain, (number, digest, _) in heads.items())
     except (InvalidSignature, LookupError, TypeError, ValueError):
         return False
+
+
+def step_chain(steps):
+    link = "0" * 64
+    for position, step in enumerate(steps):
+        configuration, mask = int(step["configuration"], 16), bytes.fromhex(step["mask"])
+        fields = struct.pack("<IQ32sII", position, configuration, mask, step["token"], step["blocked"])
+        link = blake(bytes.fromhex(link) + fields)
+    return link

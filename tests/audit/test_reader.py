@@ -198,13 +198,24 @@ def test_a_segment_that_a_listing_misses_is_not_a_gap(folder, log, monkeypatch):
     assert (verify(folder).ok, verify(folder).segments) == (True, 8)
 
 
+def load_config_maps(tmp_path, *maps):
+    items = [{"kind": "ConfigMap", "metadata": {"namespace": where}, "data": data} for where, data in maps]
+    (tmp_path / "trust.yaml").write_text(yaml.safe_dump({"kind": "List", "items": items}), "utf-8-sig")
+    return Trust.load([tmp_path / "trust.yaml"])
+
+
+def test_a_key_from_a_tenants_namespace_is_not_trusted(tmp_path):
+    with pytest.raises(AuditError, match="several namespaces"):
+        load_config_maps(
+            tmp_path, ("gridsql", SigningKey().public_entry()), ("tenant", SigningKey().public_entry())
+        )
+
+
 def test_a_bucket_verifies_against_config_maps(s3_url, tmp_path, rng):
     store, key = open_store(s3_url), SigningKey()
     (tmp_path / "key.pem").write_bytes(key.pem())
     log = write(store, [sample(rng) for _ in range(20)], key=tmp_path / "key.pem")
-    items = [{"kind": "ConfigMap", "data": data} for data in (key.public_entry(), log.heads())]
-    (tmp_path / "trust.yaml").write_text(yaml.safe_dump({"kind": "List", "items": items}), "utf-8-sig")
-    trust = Trust.load([tmp_path / "trust.yaml"])
+    trust = load_config_maps(tmp_path, ("gridsql", key.public_entry()), ("gridsql", log.heads()))
     report = Reader(store, trust).verify()
     assert (report.ok, report.records, report.unanchored) == (True, 20, 0)
     store.delete(segment_key(log.chain, 19))

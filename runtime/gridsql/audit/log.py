@@ -253,7 +253,8 @@ class AuditLog:
 
     def _ship(self, batch: _Batch) -> None:
         if not batch.lines:
-            lines = self._spool.salvage(batch.sequence)[: batch.size]
+            lines = self._spool.read(batch.sequence)[: batch.size]
+            lines = lines[: lines.rfind(b"\n") + 1]
             if lost := batch.records - lines.count(b"\n"):
                 batch.loss = AuditError(f"{lost} records were lost with the spool")
                 logger.error("%s", batch.loss)

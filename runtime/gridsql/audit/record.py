@@ -24,8 +24,7 @@ class AuditError(GridError):
     """The log cannot be written or read, or does not hold what was asked for."""
 
 
-@dataclass(frozen=True, slots=True)
-class Step:
+class Step(msgspec.Struct, frozen=True, gc=False):
     """One token: the configuration and the mask that it was chosen under, and how many that blocked."""
 
     token: int

@@ -4,15 +4,27 @@ Every step can be repeated. If a segment's key is taken by a segment with the sa
 attempt got through, perhaps from a process that has since died or under a key since rotated.
 """
 
+from datetime import datetime
 from functools import lru_cache
 from pathlib import Path
 
-from gridsql.audit.record import AuditError, decode
+import msgspec
+
+from gridsql.audit.record import AuditError
 from gridsql.audit.segment import NO_PREVIOUS, Segment, segment_key
 from gridsql.audit.spool import Spool
 from gridsql.audit.trust import Head, SigningKey, Trust, publish
 from gridsql.store import Conflict, NotFound, Store
 
+
+class _Summary(msgspec.Struct):
+    """The fields of a record that shipping needs. Skipping the rest is several times faster."""
+
+    time: datetime
+    revision: str | None
+
+
+_summaries = msgspec.json.Decoder(_Summary).decode_lines
 _parse_key = lru_cache(maxsize=4)(SigningKey)
 
 
@@ -34,7 +46,7 @@ class Shipper:
         return key
 
     def ship(self, chain: str, sequence: int, lines: bytes) -> None:
-        records = decode(lines)
+        records = _summaries(lines)
         for revision in {record.revision for record in records if record.revision} - self._pinned:
             self._store.pin(revision)
             self._pinned.add(revision)
@@ -44,11 +56,12 @@ class Shipper:
         except Conflict as conflict:
             try:
                 segment = Segment.parse(self._store.get(segment_key(chain, sequence)))
-                records = segment.records()
+                stored = segment.lines()
             except AuditError:
                 raise conflict from None
-            if not segment.lines().startswith(lines):  # A power cut can shorten a spool that is not synced.
+            if not stored.startswith(lines):  # A power cut can shorten a spool that is not synced.
                 raise
+            records = _summaries(stored)
         head = Head(sequence, segment.digest, records[-1].time)
         if self._trust:
             publish(self._trust, Trust(heads={chain: head}).entries(), sync=False)

@@ -138,18 +138,25 @@ def _read(path: Path) -> Iterator[Mapping[str, str]]:
     elif path.suffix == ".pub" or text.startswith("-----BEGIN"):
         yield {f"{path.stem}.pub": text}
     else:
-        for document in yaml.load_all(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader)):
-            yield from _config_maps(document)
+        documents = yaml.load_all(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+        found = [item for document in documents for item in _config_maps(document)]
+        if len({namespace for namespace, _ in found}) > 1:
+            raise AuditError(
+                "it has ConfigMaps of several namespaces, and any tenant can label one: "
+                "list only the operator's namespace"
+            )
+        yield from (entries for _, entries in found)
 
 
-def _config_maps(document: Any) -> Iterator[Mapping[str, str]]:
+def _config_maps(document: Any) -> Iterator[tuple[str, Mapping[str, str]]]:
+    """The namespace and the data of each."""
     match document:
         case {"items": list(items)}:
             for item in items:
                 yield from _config_maps(item)
-        case {"kind": "ConfigMap", "data": dict(data)}:
-            yield {str(name): str(text) for name, text in data.items()}
-        case {"kind": "ConfigMap"} | None:
+        case {"kind": "ConfigMap", "metadata": dict(metadata), "data": dict(data)}:
+            yield str(metadata.get("namespace")), {str(name): str(text) for name, text in data.items()}
+        case {"kind": "ConfigMap", "metadata": _} | None:
             pass
         case _:
             raise AuditError("expected a folder, a public key in PEM, a ConfigMap or a List of ConfigMaps")

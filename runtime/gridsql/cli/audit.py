@@ -1,0 +1,269 @@
+"""`gridsql audit`: read, check and replay the log. Each command exits 1 if what it read is damaged."""
+
+import sys
+import time
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import msgspec
+import typer
+
+from gridsql.cli.options import Json
+
+if TYPE_CHECKING:
+    from gridsql.audit.reader import Reader, Report
+    from gridsql.audit.record import Record
+
+app = typer.Typer(no_args_is_help=True, help="Read, check and replay the audit log.")
+
+StoreUrl = Annotated[
+    str,
+    typer.Option("--store", metavar="URL", envvar="GRIDSQL_STORE", help="s3://bucket/prefix or a folder."),
+]
+TrustPaths = Annotated[
+    list[Path] | None,
+    typer.Option(
+        "--trust",
+        help="Public keys and heads: a folder, a PEM file, or ConfigMaps as YAML or JSON. May be repeated. "
+        "By default, those that `gridsql serve` keeps for this store on this machine.",
+    ),
+]
+Since = Annotated[
+    str | None, typer.Option(metavar="TIME", help="From this time: ISO 8601, or an age (90m, 7d).")
+]
+Until = Annotated[str | None, typer.Option(metavar="TIME", help="Before this time.")]
+Caller = Annotated[str | None, typer.Option(help="Only this user's requests.")]
+PolicyName = Annotated[str | None, typer.Option(help="Only requests under this policy.")]
+
+
+@app.command("list")
+def list_records(
+    store: StoreUrl,
+    since: Since = None,
+    until: Until = None,
+    caller: Caller = None,
+    policy: PolicyName = None,
+    role: Annotated[str | None, typer.Option(help="Only requests in this role.")] = None,
+    table: Annotated[str | None, typer.Option(help="Only allowed statements that use this table.")] = None,
+    outcome: Annotated[
+        str | None, typer.Option(help="ok, refused, failed, denied, aborted or error.")
+    ] = None,
+    limit: Annotated[int | None, typer.Option(min=1, help="Only the newest so many.")] = None,
+    trust: TrustPaths = None,
+    json: Json = False,
+) -> None:
+    """List records, oldest first."""
+    from gridsql.audit import render
+    from gridsql.audit.query import Query, parse_time
+
+    query = Query(
+        since=parse_time(since),
+        until=parse_time(until),
+        caller=caller,
+        policy=policy,
+        role=role,
+        table=table,
+        outcome=outcome,
+    )
+    with _reading(store, trust, "Reading", progress=not sys.stdout.isatty()) as reader:
+        records: Iterable[Record] = deque(query.run(reader), limit) if limit else query.run(reader)
+        if json:
+            separator = "[\n"
+            for record in records:
+                print(separator, _json(_fields(record, steps=False), indent=-1), sep="", end="")
+                separator = ",\n"
+            print("\n]" if separator == ",\n" else "[]")
+        else:
+            print(render.HEADING)
+            for record in records:
+                print(render.row(record))
+    _finish(reader.report)
+
+
+@app.command()
+def show(
+    record_id: Annotated[str, typer.Argument(metavar="ID", help="The `audit_id` of a response.")],
+    store: StoreUrl,
+    alternatives: Annotated[int, typer.Option(min=0, help="How many other tokens to show at a step.")] = 8,
+    trust: TrustPaths = None,
+    json: Json = False,
+) -> None:
+    """Explain a record: the grants it used, and at each step what was chosen and what else was allowed."""
+    from gridsql.audit import render
+    from gridsql.audit.explain import explain
+    from gridsql.audit.replay import Replayer
+
+    with _reading(store, trust, "Searching") as reader:
+        record = _find(reader, record_id)
+    replay, choices = explain(Replayer(reader.store), record, alternatives)
+    if json:
+        fields = _fields(record, steps=True)
+        for generation, steps in zip(fields["generations"], choices, strict=True):
+            generation["steps"] = [
+                old | vars(new) for old, new in zip(generation["steps"], steps, strict=True)
+            ]
+        print(_json(fields | {"replay": replay}))
+    else:
+        print("\n".join(render.page(record, replay, choices)))
+    _finish(reader.report, ok=replay.ok or replay.status == "other_version")
+
+
+@app.command()
+def verify(store: StoreUrl, since: Since = None, trust: TrustPaths = None, json: Json = False) -> None:
+    """Check that no record was edited, removed, reordered or forged."""
+    from gridsql.audit.query import parse_time
+
+    with _reading(store, trust, "Verifying", needs_keys=True) as reader:
+        report = reader.verify(parse_time(since))
+    if json:
+        print(_json({"ok": report.ok} | vars(report)))
+    else:
+        print(
+            f"{'OK' if report.ok else 'DAMAGED'}: verified {_count(report.records, 'record')} "
+            f"in {_count(report.segments, 'segment')} of {_count(report.chains, 'chain')}."
+        )
+        if report.unanchored:
+            print(
+                f"No head covers {_count(report.unanchored, 'segment')} yet, so a cut there would not show."
+            )
+    _finish(report)
+
+
+@app.command()
+def replay(
+    store: StoreUrl,
+    record_ids: Annotated[
+        list[str] | None, typer.Argument(metavar="[ID]...", help="By default, all.")
+    ] = None,
+    since: Since = None,
+    until: Until = None,
+    caller: Caller = None,
+    policy: PolicyName = None,
+    trust: TrustPaths = None,
+    json: Json = False,
+) -> None:
+    """Rebuild every mask and secured statement, and compare them with the records. Needs no model."""
+    from gridsql.audit.query import Query, parse_time
+    from gridsql.audit.reader import MAX_LISTED
+    from gridsql.audit.render import printable
+    from gridsql.audit.replay import Replayer
+
+    query = Query(since=parse_time(since), until=parse_time(until), caller=caller, policy=policy)
+    counts = Counter(records=0, identical=0, nothing_to_replay=0, failed=0, generations=0, steps=0)
+    failures: list[dict[str, str]] = []
+    with _reading(store, trust, "Replaying") as reader:
+        replayer = Replayer(reader.store)
+        for record in (_find(reader, name) for name in record_ids) if record_ids else query.run(reader):
+            result = replayer.replay(record)
+            counts.update(["records", result.status if result.ok else "failed"])
+            if result.ok:
+                counts["generations"] += len(record.generations)
+                counts["steps"] += sum(len(generation.steps) for generation in record.generations)
+            elif len(failures) < MAX_LISTED:
+                failures.append({"id": record.id} | vars(result))
+    ok = reader.report.ok and not failures
+    if json:
+        print(_json({"ok": ok, **counts, "failures": failures, "faults": reader.report.faults}))
+    else:
+        for failure in failures:
+            print(printable(f"{failure['id']}: {failure['message']}"))
+        print(
+            f"{'OK' if ok else 'FAILED'}: {_count(counts['identical'], 'record')} replayed bit for bit "
+            f"({_count(counts['generations'], 'generation')}, {_count(counts['steps'], 'step')}), "
+            f"{counts['failed']:,} did not, and {counts['nothing_to_replay']:,} held nothing to replay."
+        )
+    _finish(reader.report, ok=ok)
+
+
+@contextmanager
+def _reading(
+    url: str, paths: list[Path] | None, doing: str, *, needs_keys: bool = False, progress: bool = True
+) -> Iterator["Reader"]:
+    from gridsql.audit import AuditError, Trust
+    from gridsql.audit.reader import Reader
+    from gridsql.audit.trust import state_folder
+    from gridsql.store import FolderStore, open_store
+
+    store = open_store(url)
+    if isinstance(store, FolderStore) and not store.root.is_dir():
+        raise AuditError(f"there is no folder {store.url}")
+    default = state_folder(store) / "trust"
+    trust = Trust.load(paths or ([default] if default.is_dir() else []))
+    if not trust.keys:
+        advice = (
+            "give --trust a folder of keys and heads, or what "
+            "`kubectl get configmap -n OPERATOR_NAMESPACE -l gridsql.dev/audit -o yaml` prints"
+        )
+        if needs_keys or paths or trust.heads:
+            raise AuditError(f"there is no public key in {', '.join(map(str, paths or [default]))}: {advice}")
+        print(f"warning: signatures and heads are not checked: {advice}", file=sys.stderr)
+    with _progress(doing, progress) as update:
+        yield Reader(store, trust if trust.keys else None, update)
+
+
+@contextmanager
+def _progress(doing: str, wanted: bool) -> Iterator[Callable[[int, int], None] | None]:
+    """A bar on a terminal; elsewhere, as in a scheduled job, a line every ten seconds."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    if not wanted:
+        yield None
+    elif sys.stderr.isatty():
+        with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+            task = bar.add_task(doing, total=None)
+            yield lambda done, total: bar.update(task, completed=done, total=total)
+    else:
+        due = time.monotonic() + 10
+
+        def update(done: int, total: int) -> None:
+            nonlocal due
+            if time.monotonic() > due:
+                due = time.monotonic() + 10
+                print(f"{doing}: segment {done:,} of {total:,}", file=sys.stderr)
+
+        yield update
+
+
+def _find(reader: "Reader", record_id: str) -> "Record":
+    from gridsql.audit import AuditError
+
+    record = reader.find(record_id)
+    if record is None:
+        _print_faults(reader.report)
+        raise AuditError(f"{reader.store.url} holds no sound record {record_id}")
+    return record
+
+
+def _finish(report: "Report", ok: bool = True) -> None:
+    _print_faults(report)
+    if not (ok and report.ok):
+        raise typer.Exit(1)
+
+
+def _print_faults(report: "Report") -> None:
+    from gridsql.audit.render import printable
+
+    for fault in report.faults:
+        print(printable(f"{fault.where} {fault.message}"), file=sys.stderr)
+    if more := report.fault_count - len(report.faults):
+        print(f"... and {more:,} more", file=sys.stderr)
+
+
+def _fields(record: "Record", *, steps: bool) -> dict[str, Any]:
+    fields: dict[str, Any] = msgspec.to_builtins(record)
+    if not steps:
+        for generation in fields["generations"]:
+            del generation["steps"]
+    return fields
+
+
+def _json(value: object, indent: int = 2) -> str:
+    return msgspec.json.format(msgspec.json.encode(value), indent=indent).decode()
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
