@@ -79,7 +79,7 @@ def import_schema(
     imported = import_tables(sources, dialect or spec.get("dialect"), spec.get("defaultSchema"))
     if imported.problems and not skip_unreadable:
         raise GridError("\n".join([*imported.problems, "Pass --skip-unreadable to import the rest."]))
-    for problem in imported.problems:
+    for problem in imported.problems + imported.warnings:
         typer.echo(f"warning: {problem}", err=True)
     tables = [t for t in imported.tables if not any(fnmatchcase(label(t), skip) for skip in exclude or [])]
     old = existing.tables if existing else []

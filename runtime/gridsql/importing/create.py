@@ -132,7 +132,9 @@ def _reader(database: Database, text: str) -> QueryReader:
 
 def _columns_of(database: Database, path: list[str]) -> Columns:
     relation = database.find(path)
-    return list(relation.columns.values()) if relation and relation.columns else None
+    if relation is None or not relation.columns:
+        return None
+    return [column for column in relation.columns.values() if column["name"] not in relation.invisible]
 
 
 def create_type(database: Database, cursor: Cursor) -> None:

@@ -27,6 +27,8 @@ class DbtProject:
         self._catalog = self._read("catalog")
         self.adapter: str | None = self._manifest["metadata"].get("adapter_type")
         self.name: str | None = self._manifest["metadata"].get("project_name")
+        self.warnings: list[str] = []
+        """The nodes that the database did not have when the catalog was made."""
 
     def read_into(self, database: Database) -> list[str]:
         """Adds the relations, and returns a problem for each that it has to leave out."""
@@ -67,10 +69,12 @@ class DbtProject:
             elif node["resource_type"] in _BUILT and identifier not in relations:
                 path = [node["schema"], node.get("alias") or node.get("identifier") or node["name"]]
                 if node.get("config", {}).get("materialized") != "ephemeral" and not database.find(path):
-                    yield (
-                        f"{self._folder / 'catalog.json'}: {identifier} is missing. "
-                        "Run `dbt build` and `dbt docs generate`."
+                    self.warnings.append(
+                        f"{identifier} is not in catalog.json, so it is left out. "
+                        "Run `dbt build` and `dbt docs generate` to add it."
                     )
+        for error in self._catalog.get("errors") or []:
+            yield f"{self._folder / 'catalog.json'}: dbt could not read the whole database: {error}"
         if database.dialect == "mysql":
             database.used = {relation.schema for relation in relations.values()}
 

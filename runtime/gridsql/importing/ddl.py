@@ -35,6 +35,10 @@ _OBJECTS = keywords(
 _MAKES_COLUMNS = re.compile(
     r"\bCREATE\s+(?:\w+\s+){0,3}(?:TABLE|VIEW)\b|\b(?:ADD|DROP|RENAME)\s+COLUMN\b", re.I
 )
+_RULE_PIECE = re.compile(
+    r"\)|(?:CREATE\s+(?:OR\s+REPLACE\s+)?RULE|NOTIFY|UPDATE|DELETE|WITH|SELECT(?!.*\bINTO\b))\b", re.I | re.S
+)
+"""A rule's actions stand in parentheses with semicolons between them, so its pieces do not balance."""
 _INCLUDE = re.compile(r"(?:\\(?:ir?|include|include_relative|\.)|\.read|source)\s", re.I)
 _CONNECT = re.compile(r"\\c(?:onnect)?\s+(.*)")
 _NOT_TEXT = re.compile("[\0\ud800-\udfff]")
@@ -112,6 +116,8 @@ class DdlReader:
                 raise Unreadable("it includes another file. Pass that file too, and remove this line")
             if connect := _CONNECT.match(text):
                 self._connection = connect[1]
+            return
+        if self._dialect == "postgres" and _RULE_PIECE.match(text) and not _MAKES_COLUMNS.search(text):
             return
         cursor = Cursor(tokenize(text, self._dialect))
         if not cursor:

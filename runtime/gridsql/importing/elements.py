@@ -97,6 +97,8 @@ def read_constraints(
         elif key == "COMMENT" and cursor and cursor.peek().kind in ("string", "quoted"):
             if text := cursor.next().value:
                 column["description"] = text
+        elif key == "INVISIBLE":
+            relation.invisible.add(column["name"])
         elif key == "AS" and (cursor.key() == "(" or cursor.key(-2) == "ALWAYS"):
             column["generated"] = True
 

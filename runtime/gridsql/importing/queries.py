@@ -70,6 +70,10 @@ class QueryReader:
             {"PIVOT", "UNPIVOT"} & set(keys) or ("UNION" in keys and ("BY", "NAME") in pairwise(keys))
         ):
             raise Unreadable("its columns depend on PIVOT or UNION BY NAME", cursor.peek().start)
+        columns = self._first_branch(cursor, ctes, named)
+        return [{"name": c["name"]} for c in columns] if "UNION" in keys else columns  # it may widen types
+
+    def _first_branch(self, cursor: Cursor, ctes: dict[str, Columns], named: int) -> list[Column]:
         if cursor.key() == "(":
             return self._query(Cursor(cursor.group()), ctes, named)
         if cursor.take("VALUES"):

@@ -35,6 +35,8 @@ class Relation:
     links: list[Link] = field(default_factory=list)
     checks: dict[str, str] = field(default_factory=dict)
     """For a named CHECK that lists values, its column."""
+    invisible: set[str] = field(default_factory=set)
+    """The MySQL columns that `*` leaves out."""
     children: list["Relation"] = field(default_factory=list)
 
     def find(self, name: str) -> Column | None:

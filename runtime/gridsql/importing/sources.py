@@ -33,6 +33,8 @@ class Imported:
     """A name for the schema, where the user gives none."""
     tables: list[Table]
     problems: list[str]
+    """What the source has and `tables` lacks."""
+    warnings: list[str]
 
 
 def import_tables(sources: list[str], dialect: str | None, default_schema: str | None) -> Imported:
@@ -61,9 +63,8 @@ def import_tables(sources: list[str], dialect: str | None, default_schema: str |
     tables = reader.finish()
     if not tables and not reader.problems:
         raise ImportFailed("the source defines no table or view")
-    return Imported(
-        dialect, re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-") or dialect, tables, reader.problems
-    )
+    name = re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-") or dialect
+    return Imported(dialect, name, tables, reader.problems, project.warnings if project else [])
 
 
 def _is_dbt(path: Path) -> bool:

@@ -48,12 +48,14 @@ _SYNONYMS = {
         "boolean": "tinyint(1)",
         "serial": "bigint unsigned",
         "numeric": "decimal",
+        "numeric unsigned": "decimal unsigned",
         "real": "double",
         "double precision": "double",
     },
     "sqlite": {},
 }
 _PARTS = re.compile(r"([a-z0-9 ]+)(\([\d,]+\))?([a-z ]*)((?:\[\d*\])*)")
+_INNER_TYPE = re.compile(r"\b\w+(?=[,)\[])")
 _MYSQL_WIDTH = re.compile(r"(?:tiny|small|medium|big)?int(?: unsigned)?|year")
 
 
@@ -62,14 +64,21 @@ def canonical_type(dialect: str, text: str) -> str:
     """`VARCHAR (20)` and `character varying(20)` are both `varchar(20)`."""
     text = re.sub(r" ?([(\[,]) ?| (?=[)\]])", r"\1", " ".join(text.split()))
     parts = _PARTS.fullmatch(text.lower())
-    if parts is None:
-        return text
+    if parts is None:  # such as a struct, whose field names stay as they are
+        return _INNER_TYPE.sub(lambda word: _SYNONYMS[dialect].get(word[0], word[0]), text)
     name, size, words, array = parts[1] + parts[3], parts[2] or "", parts[3], parts[4]
+    if name == "float" and size[1:-1].isdigit() and dialect != "sqlite":  # a precision in bits
+        single = "real" if dialect == "postgres" else "float"
+        return canonical_type(dialect, single if int(size[1:-1]) <= 24 else "double precision") + array
     if name in _SYNONYMS[dialect]:
         name = _SYNONYMS[dialect][name]
         words = words if name.endswith(words) else ""
     if dialect == "mysql" and _MYSQL_WIDTH.fullmatch(name) and (name, size) != ("tinyint", "(1)"):
         size = ""  # a display width, which MySQL 8 no longer keeps
+    if name.startswith(("numeric", "decimal")) and size[1:-1].isdigit():
+        size = f"({size[1:-1]},0)"
+    if dialect == "postgres" and array:  # it keeps neither sizes nor dimensions
+        array = "[]"
     if dialect == "duckdb" and name == "varchar":
         size = ""
     return name.removesuffix(words) + size + words + array
