@@ -1,0 +1,111 @@
+"""The base model under a caller's own choice, JSON Schema or grammar, for the subjects named for it.
+
+Such a request has the caller's messages for its prompt, and touches no policy. It still needs a
+constraint, so that nothing ever runs on the engine without a mask.
+"""
+
+import asyncio
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from cachetools import LRUCache
+from pydantic_core import from_json, to_json
+
+from gridsql.errors import GridError
+from gridsql.prompting import Generation, Message, Sampling
+from gridsql.serving.auth import Caller, Subjects
+from gridsql.serving.generating import Guard
+from gridsql.serving.protocol import ChatRequest
+from gridsql.serving.recipes import ONLY, Recipe
+from gridsql.serving.registry import salt
+from gridsql.serving.rejections import Rejection
+from gridsql.serving.service import Call, Service
+
+MAX_CONSTRAINTS = 64
+NAMESPACE = "(base model)"
+"""All of these requests count against one limit."""
+
+_ANY_OBJECT = {"type": "object"}
+
+
+class BaseModel:
+    def __init__(self, service: Service, subjects: Subjects) -> None:
+        self.subjects = subjects
+        self._service = service
+        self._compilers = ThreadPoolExecutor(2, "gridsql-compile")
+        self._guards: LRUCache[tuple[str, str, bytes], asyncio.Future[Guard]] = LRUCache(MAX_CONSTRAINTS)
+
+    async def complete(
+        self, call: Call, caller: Caller, request: ChatRequest, sampling: Sampling
+    ) -> Generation:
+        service, record = self._service, call.record
+        record.question = request.messages[-1].text
+        for name in ("role", "attributes", "candidates"):
+            if getattr(request, name) is not None:
+                raise Rejection("invalid_request", f'the field "{name}" is only for policies', name)
+        call.held.enter_context(service.in_flight.hold(NAMESPACE))
+        guard = await self._guard(caller, _recipe(request))
+        run = service.start(
+            call, guard, request.max_completion_tokens or request.max_tokens, 1, request.top_p or 1
+        )
+        messages: list[Message] = [
+            {"role": "system" if turn.role == "developer" else turn.role, "content": turn.text}
+            for turn in request.messages
+        ]
+        try:
+            fits = await asyncio.to_thread(run.fits, messages)
+        except GridError as error:
+            raise Rejection("invalid_request", str(error), "messages") from None
+        if not fits:
+            raise Rejection("context_too_small", "the messages and max_tokens exceed the context", "messages")
+        generation = await run.generate(messages, sampling)
+        record.outcome = "ok" if generation.complete else "failed"
+        return generation
+
+    async def _guard(self, caller: Caller, recipe: Recipe) -> Guard:
+        """Kept for each caller apart: a shared entry would show by its speed what others have sent."""
+        key = caller.user, recipe.kind, recipe.source
+        if (compiled := self._guards.get(key)) is None:
+            compiled = asyncio.get_running_loop().run_in_executor(
+                self._compilers, self._compile, caller, recipe
+            )
+            self._guards[key] = compiled
+        try:
+            return await asyncio.shield(compiled)
+        except GridError as error:
+            self._guards.pop(key, None)
+            raise Rejection("invalid_request", str(error)) from None
+
+    def _compile(self, caller: Caller, recipe: Recipe) -> Guard:
+        engine = self._service.engine
+        constraint = recipe.build(engine.vocabulary)[ONLY]
+        return Guard(constraint, engine.shelf.put(recipe), ONLY, salt("caller", caller.user))
+
+
+def _recipe(request: ChatRequest) -> Recipe:
+    asked: list[tuple[Any, Any]] = []
+    if (shape := request.response_format) and shape.type != "text":
+        if (shape.type == "json_schema") != (shape.json_schema is not None):
+            raise Rejection(
+                "invalid_request", 'json_schema goes with the type "json_schema"', "response_format"
+            )
+        asked.append(("json_schema", shape.json_schema.value if shape.json_schema else _ANY_OBJECT))
+    if outputs := request.structured_outputs:
+        asked += [
+            ("choice", outputs.choice),
+            ("grammar", outputs.grammar),
+            ("json_schema", _schema(outputs.json_schema)),
+            ("json_schema", outputs.json_object and _ANY_OBJECT),
+        ]
+    recipes = [Recipe(kind, to_json(value)) for kind, value in asked if value is not None]
+    if len(recipes) != 1:
+        message = "the base model needs exactly one constraint, in response_format or structured_outputs"
+        raise Rejection("invalid_request", message, "structured_outputs")
+    return recipes[0]
+
+
+def _schema(given: dict[str, Any] | str | None) -> Any:
+    try:
+        return from_json(given, allow_inf_nan=False) if isinstance(given, str) else given
+    except ValueError as error:
+        raise Rejection("invalid_request", f"the schema is not JSON: {error}", "structured_outputs") from None

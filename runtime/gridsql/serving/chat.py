@@ -1,0 +1,112 @@
+"""OpenAI's chat protocol over the same guard. A stream starts only once its statement is recorded."""
+
+import time
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic_core import to_json
+from starlette.responses import Response
+
+from gridsql.prompting import Sampling
+from gridsql.prompting.answering import INCOMPLETE
+from gridsql.serving.auth import Caller
+from gridsql.serving.base_model import BaseModel
+from gridsql.serving.protocol import MAX_QUESTION, ChatRequest, SqlRequest
+from gridsql.serving.rejections import Rejection
+from gridsql.serving.service import Call, Service
+
+
+@dataclass
+class _Reply:
+    content: str | None
+    refusal: str | None
+    finish_reason: str
+    extra: dict[str, Any]
+
+
+@dataclass
+class Chat:
+    service: Service
+    base: BaseModel
+
+    def models(self, caller: Caller) -> dict[str, Any]:
+        names = self.service.policies(caller)
+        if caller in self.base.subjects:
+            names.append(self.service.engine.model)
+        listed = [{"id": name, "object": "model", "created": 0, "owned_by": "gridsql"} for name in names]
+        return {"object": "list", "data": listed}
+
+    async def complete(self, call: Call, caller: Caller, request: ChatRequest) -> Response:
+        if request.messages[-1].role != "user":
+            raise Rejection("invalid_request", "the last message must be the user's", "messages")
+        # A tenant can name a policy after the model, and must not capture these callers by that.
+        if request.model == self.service.engine.model and caller in self.base.subjects:
+            reply = await self._from_base_model(call, caller, request)
+        else:
+            reply = await self._from_policy(call, caller, request)
+        assert call.run is not None
+        prompt, completion = call.run.prompt_tokens, call.run.completion_tokens
+        usage = {
+            "prompt_tokens": prompt,
+            "completion_tokens": completion,
+            "total_tokens": prompt + completion,
+        }
+        return _encode(request, call.record.id, reply, usage)
+
+    async def _from_base_model(self, call: Call, caller: Caller, request: ChatRequest) -> _Reply:
+        sampling = Sampling(request.temperature or 0, request.seed)
+        generation = await self.base.complete(call, caller, request, sampling)
+        extra = {"interventions": generation.interventions, "audit_id": call.record.id}
+        return _Reply(generation.text, None, "stop" if generation.complete else "length", extra)
+
+    async def _from_policy(self, call: Call, caller: Caller, request: ChatRequest) -> _Reply:
+        shaped = request.response_format and request.response_format.type != "text"
+        if shaped or request.structured_outputs:
+            name = "response_format" if shaped else "structured_outputs"
+            raise Rejection("invalid_request", f'the field "{name}" is not allowed with a policy', name)
+        question = SqlRequest(
+            policy=request.model,
+            question=_question(request),
+            role=request.role,
+            attributes=request.attributes,
+            max_tokens=request.max_completion_tokens or request.max_tokens,
+            candidates=request.candidates,
+        )
+        seed = (request.seed or 0) if not request.temperature else request.seed
+        sampling = Sampling(request.temperature or 0, seed)
+        result = await self.service.ask(call, caller, question, sampling, request.top_p or 1)
+        extra = result.model_dump(exclude={"sql"})
+        if result.status == "ok":
+            return _Reply(result.sql, None, "stop", extra)
+        if result.status == "refused":
+            return _Reply(None, "The question cannot be answered from this role's tables.", "stop", extra)
+        reasons = "; ".join(problem.message for problem in result.problems)
+        finish_reason = "length" if INCOMPLETE in result.problems else "content_filter"
+        return _Reply(None, f"No statement passed the check: {reasons}", finish_reason, extra)
+
+
+def _question(request: ChatRequest) -> str:
+    """Earlier messages become text ahead of the question: a caller writes no turn but the user's."""
+    *earlier, last = request.messages
+    question = "\n".join([*(f"{message.role}: {message.text}" for message in earlier), last.text])
+    if not last.text.strip() or len(question) > MAX_QUESTION:
+        message = f"the messages must end in a question, and hold at most {MAX_QUESTION} characters"
+        raise Rejection("invalid_request", message, "messages")
+    return question
+
+
+def _encode(request: ChatRequest, audit_id: str, reply: _Reply, usage: dict[str, int]) -> Response:
+    head = {"id": f"chatcmpl-{audit_id}", "created": int(time.time()), "model": request.model}
+    message = {"role": "assistant", "content": reply.content, "refusal": reply.refusal}
+    if not request.stream:
+        choice = {"index": 0, "message": message, "finish_reason": reply.finish_reason, "logprobs": None}
+        body = {**head, "object": "chat.completion", "choices": [choice], "usage": usage, **reply.extra}
+        return Response(to_json(body), media_type="application/json")
+    chunks: list[dict[str, Any]] = [
+        {"choices": [{"index": 0, "delta": message, "finish_reason": None}]},
+        {"choices": [{"index": 0, "delta": {}, "finish_reason": reply.finish_reason}], **reply.extra},
+    ]
+    if request.stream_options and request.stream_options.include_usage:
+        chunks.append({"choices": [], "usage": usage})
+    events = [*(to_json({**head, "object": "chat.completion.chunk", **chunk}) for chunk in chunks), b"[DONE]"]
+    return Response(b"".join(b"data: %s\n\n" % event for event in events), media_type="text/event-stream")

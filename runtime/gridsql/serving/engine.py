@@ -1,0 +1,128 @@
+"""vLLM's engine, driven directly. Its HTTP server never runs, so its routes and fields do not exist here."""
+
+import os
+import secrets
+from collections.abc import Sequence
+from contextlib import aclosing
+from pathlib import Path
+from typing import Any
+
+from pydantic_core import to_json
+from vllm import SamplingParams
+from vllm.engine.arg_utils import AsyncEngineArgs
+from vllm.platforms import current_platform
+from vllm.sampling_params import RequestOutputKind
+from vllm.utils.argparse_utils import FlexibleArgumentParser
+from vllm.v1.engine.async_llm import AsyncLLM
+
+from gridsql.errors import GridError
+from gridsql.prompting import ChatEncoder
+from gridsql.serving import backend
+from gridsql.serving.generating import EngineError, Order, Output
+from gridsql.serving.recipes import ONLY, SHELF_VARIABLE, Recipe, Shelf, Ticket
+from gridsql.vocabulary import Vocabulary
+
+# Without AMX or AVX-512, bfloat16 prefills about nine times slower than float32.
+CPU_DEFAULTS = {
+    "dtype": "float32",
+    "enforce_eager": True,
+    "max_model_len": 2048,
+    "max_num_seqs": 32,
+    "max_num_batched_tokens": 512,
+    "block_size": 32,
+    "kv_cache_memory_bytes": 1 << 30,
+}
+
+
+def engine_arguments(model: str, flags: Sequence[str], drain_seconds: int) -> AsyncEngineArgs:
+    """vLLM's own flags, over our defaults and under the options that the guard needs."""
+    options: dict[str, Any] = {
+        **(CPU_DEFAULTS if current_platform.is_cpu() else {}),
+        **backend.ENGINE_OPTIONS,
+    }
+    options["use_tqdm_on_load"] = False
+    # A signal to the whole process group reaches the engine too, which must outlast the drain.
+    options["shutdown_timeout"] = drain_seconds
+    if not flags:
+        return AsyncEngineArgs(model=model, **options)
+    parser = AsyncEngineArgs.add_cli_args(FlexibleArgumentParser(prog="gridsql serve --"))
+    parser.set_defaults(model=model, **options)
+    parsed, unknown = parser.parse_known_args(flags)
+    if unknown:
+        raise GridError(f"{unknown[0]} is a flag of neither `gridsql serve` nor vLLM's engine")
+    for name, value in backend.ENGINE_OPTIONS.items():
+        if getattr(parsed, name) != value:
+            raise GridError(f"--{name.replace('_', '-')} cannot be set: the guard depends on it")
+    return AsyncEngineArgs.from_cli_args(parsed)
+
+
+class VllmEngine:
+    def __init__(self, arguments: AsyncEngineArgs, folder: Path) -> None:
+        """Blocks until the model is loaded. `folder` is private to this server."""
+        os.environ[SHELF_VARIABLE] = str(folder)
+        self.model = arguments.model
+        revision = arguments.tokenizer_revision or arguments.revision
+        self.vocabulary = Vocabulary.from_pretrained(arguments.tokenizer or arguments.model, revision)
+        self.shelf = Shelf(folder, self.vocabulary)
+        try:
+            self._llm = AsyncLLM.from_engine_args(arguments)
+        except Exception as error:
+            raise GridError(f"vLLM cannot serve {arguments.model}: {error}") from error
+        self.context: int = self._llm.model_config.max_model_len
+        self.encoder = ChatEncoder(self._llm.get_tokenizer())
+
+    @property
+    def dead(self) -> bool:
+        return bool(self._llm.errored)
+
+    def close(self) -> None:
+        self._llm.shutdown()
+
+    async def generate(self, order: Order, output: Output) -> None:
+        tag = backend.tag(order.ticket.name, order.constraint, order.max_tokens)
+        await self._run(order, tag, output)
+
+    async def warm(self, ticket: Ticket, constraint: str) -> None:
+        """One token is the least that it can be asked for."""
+        order = Order(ticket, constraint, self.vocabulary.eos[:1], 1, ticket.name)
+        await self._run(order, backend.tag(ticket.name, constraint, None), Output())
+
+    async def prove(self) -> None:
+        """Raise unless the mask decides what the model writes, and no request runs without one."""
+        secret = secrets.token_hex(3)
+        ticket = self.shelf.put(Recipe("choice", to_json([secret])))
+        order = Order(ticket, ONLY, self.vocabulary.encode(b"The sky is"), len(secret) + 1, secret)
+        await self.generate(order, masked := Output())
+        if self.vocabulary.decode(masked.tokens) != secret.encode() or not masked.interventions:
+            raise GridError("the guard is not in place: vLLM did not apply and report a mask")
+        try:
+            await self._run(order, {}, Output())
+        except EngineError:
+            return
+        raise GridError("the guard is not in place: vLLM ran a request that had no mask")
+
+    async def _run(self, order: Order, tag: dict[str, Any], output: Output) -> None:
+        params = SamplingParams(
+            max_tokens=order.max_tokens,
+            temperature=order.sampling.temperature,
+            seed=order.sampling.seed,
+            top_p=order.top_p,
+            stop_token_ids=self.vocabulary.eos,
+            logprobs=0,
+            detokenize=False,
+            output_kind=RequestOutputKind.DELTA,
+            extra_args=tag,
+        )
+        prompt: Any = {"type": "token", "prompt_token_ids": order.prompt, "cache_salt": order.salt}
+        try:
+            async with aclosing(self._llm.generate(prompt, params, secrets.token_hex(12))) as updates:
+                async for update in updates:
+                    delta = update.outputs[0]
+                    for token, scores in zip(delta.token_ids, delta.logprobs or (), strict=True):
+                        output.tokens.append(token)
+                        output.logprob += scores[token].logprob
+                        output.interventions += scores[token].rank == backend.OVERRULED
+        except Exception as error:
+            raise EngineError(f"the engine failed a request: {error!r}") from error
+        if delta.finish_reason not in ("stop", "length"):
+            raise EngineError(f"the engine ended a request with {delta.finish_reason}")

@@ -1,0 +1,157 @@
+"""The bodies of requests and responses. A field that is not here is refused by name, and never passed on."""
+
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from gridsql.policy import Problem
+from gridsql.prompting.answering import Status
+from gridsql.serving.rejections import Rejection
+
+MAX_BODY = 1 << 20
+MAX_QUESTION = 8_000
+MAX_CANDIDATES = 8
+
+Name = Annotated[str, Field(min_length=1, max_length=512)]
+MaxTokens = Annotated[int, Field(ge=1, le=1 << 20)]
+Candidates = Annotated[int, Field(ge=1, le=MAX_CANDIDATES)]
+
+
+class Body(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False, use_attribute_docstrings=True)
+
+
+class Guarded(Body):
+    role: Name | None = None
+    """One of the roles that the caller holds. Required when there are several."""
+    attributes: Annotated[dict[Name, Any], Field(max_length=64)] | None = None
+    """Values for the attributes that the role declares with `fromRequest`."""
+
+
+class SqlRequest(Guarded):
+    policy: Name
+    question: Annotated[str, Field(min_length=1, max_length=MAX_QUESTION)]
+    max_tokens: MaxTokens | None = None
+    """For each generation."""
+    candidates: Candidates | None = None
+    """How many statements to generate. The likeliest that passes the check is returned."""
+
+
+class CheckRequest(Guarded):
+    policy: Name
+    sql: str
+
+
+class TextPart(Body):
+    type: Literal["text"]
+    text: str
+
+
+class ChatMessage(Body):
+    role: Literal["system", "developer", "user", "assistant"]
+    content: str | list[TextPart] | None = None
+    name: str | None = None
+    refusal: str | None = None
+
+    @property
+    def text(self) -> str:
+        if isinstance(self.content, list):
+            return "\n".join(part.text for part in self.content)
+        return self.content or self.refusal or ""
+
+
+class StreamOptions(Body):
+    include_usage: bool | None = None
+
+
+class NamedSchema(Body):
+    name: str | None = None
+    description: str | None = None
+    strict: bool | None = None
+    value: dict[str, Any] = Field(alias="schema")
+
+
+class ResponseFormat(Body):
+    type: Literal["text", "json_object", "json_schema"]
+    json_schema: NamedSchema | None = None
+
+
+class StructuredOutputs(Body):
+    choice: list[str] | None = None
+    json_schema: dict[str, Any] | str | None = Field(None, alias="json")
+    json_object: Literal[True] | None = None
+    grammar: str | None = None
+    """In Lark's syntax."""
+
+
+class ChatRequest(Guarded):
+    model: Name
+    """A policy, or the base model for those who may use it."""
+    messages: Annotated[list[ChatMessage], Field(min_length=1, max_length=256)]
+    stream: bool | None = None
+    stream_options: StreamOptions | None = None
+    max_tokens: MaxTokens | None = None
+    max_completion_tokens: MaxTokens | None = None
+    temperature: Annotated[float, Field(ge=0, le=2)] | None = None
+    top_p: Annotated[float, Field(ge=0.001, le=1)] | None = None
+    seed: Annotated[int, Field(ge=-(1 << 62), le=1 << 62)] | None = None
+    n: Literal[1] | None = None
+    user: Name | None = None
+    """Has no effect: the caller is whoever the token names."""
+    candidates: Candidates | None = None
+    response_format: ResponseFormat | None = None
+    structured_outputs: StructuredOutputs | None = None
+
+
+class SqlResponse(Body):
+    status: Status
+    sql: str | None
+    """The secured statement. Set only when the status is `ok`."""
+    problems: list[Problem]
+    interventions: int
+    """The steps at which the mask overruled the model's first choice."""
+    revision: str
+    audit_id: str
+
+
+class CheckResponse(Body):
+    allowed: bool
+    status: Literal["ok", "failed"]
+    sql: str | None
+    """The secured statement. Run this, not the one that was sent."""
+    problems: list[Problem]
+    revision: str
+    audit_id: str
+
+
+class ErrorDetail(Body):
+    message: str
+    type: str
+    code: str
+    param: str | None
+
+
+class ErrorResponse(Body):
+    error: ErrorDetail
+    audit_id: str | None
+
+
+_B = TypeVar("_B", bound=Body)
+
+
+def parse(model: type[_B], body: bytes) -> _B:
+    try:
+        return model.model_validate_json(body.decode("utf-8-sig"))
+    except UnicodeDecodeError:
+        raise Rejection("invalid_request", "the body is not UTF-8 text") from None
+    except ValidationError as error:
+        details = error.errors(include_url=False, include_input=False)
+    details.sort(key=lambda detail: detail["type"] != "extra_forbidden")
+    fields = [".".join(map(str, detail["loc"]))[:100] for detail in details[:20]]
+    problems = [
+        f'the field "{field}" is not allowed'
+        if detail["type"] == "extra_forbidden"
+        else f"{field or 'the body'}: {detail['msg']}"
+        for field, detail in zip(fields, details, strict=False)
+    ]
+    raise Rejection("invalid_request", "; ".join(problems), fields[0] or None)

@@ -1,0 +1,223 @@
+"""A server's life. What can be checked is checked before the model loads, which takes minutes.
+
+The port opens only once the engine has proved that it masks. Everything closes in the reverse of the order
+in which it opened: requests drain, then the audit log, then the engine.
+"""
+
+import asyncio
+import json
+import logging
+import logging.config
+import os
+import signal
+import socket
+import ssl
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, closing
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, cast
+
+import uvicorn
+from starlette.applications import Starlette
+
+from gridsql import audit
+from gridsql.audit.log import Wait
+from gridsql.errors import GridError
+from gridsql.policy import load_all
+from gridsql.serving import logs
+from gridsql.serving.app import create_app
+from gridsql.serving.auth import ApiKeys, Oidc, Subjects, Verifier
+from gridsql.serving.base_model import BaseModel
+from gridsql.serving.chat import Chat
+from gridsql.serving.exchange import Exchange
+from gridsql.serving.files import ManifestFiles, Watch
+from gridsql.serving.generating import Engine
+from gridsql.serving.limits import InFlight
+from gridsql.serving.metrics import Metrics
+from gridsql.serving.registry import Registry, warm
+from gridsql.serving.service import Service
+from gridsql.serving.settings import Settings
+from gridsql.store import open_store
+
+if TYPE_CHECKING:
+    from gridsql.serving.rollout import Rollout
+
+KEEP_ALIVE_SECONDS = 75
+"""Longer than load balancers keep idle connections, so that it is never we who close one in use."""
+
+logger = logging.getLogger(__name__)
+
+
+def serve(settings: Settings) -> None:
+    """Serve until SIGTERM or SIGINT. Raises if the engine dies."""
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="gridsql-")))
+        _configure_logs(folder)
+        server = Server(settings, stack)
+        engine = stack.enter_context(closing(_start_engine(settings, folder)))
+        asyncio.run(server.run(engine, folder))
+
+
+def _configure_logs(folder: Path) -> None:
+    """For this process, and through vLLM's own option for the engine's."""
+    logging.config.dictConfig(logs.CONFIG)
+    (path := folder / "logging.json").write_text(json.dumps(logs.CONFIG))
+    os.environ.setdefault("VLLM_LOGGING_CONFIG_PATH", str(path))
+    os.environ.setdefault("VLLM_NO_USAGE_STATS", "1")
+    os.environ.setdefault("VLLM_WORKER_MULTIPROC_METHOD", "spawn")
+
+
+def _start_engine(settings: Settings, folder: Path) -> Engine:
+    logger.info("starting vLLM with %s", settings.model)
+    from gridsql.serving.engine import VllmEngine, engine_arguments
+
+    return VllmEngine(engine_arguments(settings.model, settings.engine_flags, settings.drain_seconds), folder)
+
+
+class Server:
+    def __init__(self, settings: Settings, stack: ExitStack) -> None:
+        self._settings = settings
+        self._stack = stack
+        self._subjects = Subjects(settings.base_model_subjects)
+        self._verifiers = list(self._open_verifiers())
+        if settings.files and not load_all(settings.files):
+            raise GridError(f"no GridPolicy in {', '.join(map(str, settings.files))}")
+        if not (settings.files or settings.configmap or settings.base_model_subjects):
+            logger.warning("serving no policy: give -f or --configmap")
+        _check_tls(settings)
+        self._socket = stack.enter_context(_bind(settings.host, settings.port))
+        self._store = open_store(settings.store)
+        wait = cast(Wait, settings.audit_wait)
+        self._log = audit.open_log(self._store, key=settings.audit_key, spool=settings.audit_spool, wait=wait)
+        self._rollout: Rollout | None = None
+        stack.callback(self._close_log)
+        self._http: uvicorn.Server | None = None
+
+    async def run(self, engine: Engine, folder: Path) -> None:
+        settings = self._settings
+        await engine.prove()
+        registry = Registry(partial(warm, engine, asyncio.get_running_loop()))
+        vocabulary = await asyncio.to_thread(self._store.put_vocabulary, engine.vocabulary.to_bytes())
+        await asyncio.to_thread(self._follow_policies, registry)
+        in_flight = InFlight(settings.max_in_flight)
+        service = Service(engine, registry, in_flight, vocabulary, settings.max_prompt_tokens)
+        exchange = Exchange(self._verifiers, self._log, Metrics(registry, in_flight, self._log, folder))
+
+        def ready() -> bool:
+            offline = self._rollout is not None and self._rollout.offline
+            return registry.ready and not (engine.dead or offline or http.should_exit)
+
+        chat = Chat(service, BaseModel(service, self._subjects))
+        self._http = http = self._web_server(create_app(exchange, chat, lambda: not engine.dead, ready))
+        watchdog = asyncio.create_task(self._stop_with(engine))
+        logger.info("listening on %s port %d", settings.host, self._socket.getsockname()[1])
+        await http.serve([self._socket])
+        if cancelled := http.server_state.tasks:
+            await asyncio.wait(cancelled)
+        if watchdog.done():
+            raise GridError("vLLM's engine has died; the log above has the cause")
+        watchdog.cancel()
+
+    def stop(self) -> None:
+        """Close the port, and give running requests the drain's time to finish."""
+        if self._http:
+            self._http.should_exit = True
+
+    async def _stop_with(self, engine: Engine) -> None:
+        while not engine.dead:
+            await asyncio.sleep(0.5)
+        self.stop()
+
+    def _open_verifiers(self) -> Iterator[Verifier]:
+        settings = self._settings
+        if path := settings.api_keys:
+            watch = Watch(lambda: [path], lambda: keys.reload())
+            yield (keys := ApiKeys(path))
+            self._keep(watch)
+        if settings.oidc_issuer and settings.oidc_audience:
+            claims = settings.oidc_user_claim, settings.oidc_groups_claim
+            yield Oidc(settings.oidc_issuer, settings.oidc_audience, *claims)
+        if settings.token_review_audience:
+            from gridsql.kube import Kube
+            from gridsql.serving.auth.token_review import TokenReview
+
+            yield TokenReview(Kube(), settings.token_review_audience)
+
+    def _follow_policies(self, registry: Registry) -> None:
+        settings = self._settings
+        if settings.configmap:
+            from gridsql.serving.rollout import Rollout
+
+            self._rollout = Rollout(
+                registry,
+                self._store,
+                settings.configmap,
+                heads=self._log.heads,
+                load_timeout=settings.load_timeout,
+                offline_timeout=settings.offline_timeout,
+            )
+            self._rollout.start()
+        else:
+            files = ManifestFiles(settings.files, registry, self._store, settings.load_timeout)
+            files.reload()
+            self._keep(files.watch)
+            registry.mark_ready()
+
+    def _keep(self, watch: Watch) -> None:
+        watch.start()
+        self._stack.callback(watch.stop)
+
+    def _web_server(self, app: Starlette) -> uvicorn.Server:
+        settings = self._settings
+        return _WebServer(
+            uvicorn.Config(
+                app,
+                lifespan="off",
+                ws="none",
+                log_config=None,
+                access_log=False,
+                server_header=False,
+                proxy_headers=False,
+                ssl_certfile=settings.tls_cert,
+                ssl_keyfile=settings.tls_key,
+                timeout_keep_alive=KEEP_ALIVE_SECONDS,
+                timeout_graceful_shutdown=settings.drain_seconds,
+            )
+        )
+
+    def _close_log(self) -> None:
+        """The rollout's last report carries the log's final head."""
+        self._log.close()
+        if self._rollout:
+            self._rollout.stop()
+
+
+class _WebServer(uvicorn.Server):
+    def handle_exit(self, sig: int, frame: object) -> None:
+        """A signal asks for a drain. Left to itself, uvicorn would raise it again before we have closed."""
+        logger.info("draining")
+        self.should_exit = True
+
+
+def _check_tls(settings: Settings) -> None:
+    if settings.tls_cert:
+        try:
+            ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(settings.tls_cert, settings.tls_key, "")
+        except OSError as error:
+            raise GridError(f"cannot use {settings.tls_cert} with {settings.tls_key}: {error}") from None
+
+
+def _bind(host: str, port: int) -> socket.socket:
+    """Take the port without listening on it yet."""
+    bound = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET, proto=socket.IPPROTO_TCP)
+    bound.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    try:
+        bound.bind((host, port))
+    except OSError as error:
+        bound.close()
+        raise GridError(f"cannot listen on {host} port {port}: {error.strerror}") from None
+    return bound

@@ -1,0 +1,140 @@
+"""What the routes do for a verified caller. Each step notes what it learns in the call's audit record."""
+
+import asyncio
+from contextlib import ExitStack
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from gridsql import audit
+from gridsql.errors import GridError
+from gridsql.policy import AttributeDenied, Role, Verdict
+from gridsql.prompting import PromptTooLong, Sampling, answer
+from gridsql.prompting.answering import DEFAULT_CANDIDATES, DEFAULT_MAX_TOKENS, GREEDY
+from gridsql.serving.auth import Caller
+from gridsql.serving.generating import Engine, Guard, Run
+from gridsql.serving.limits import InFlight
+from gridsql.serving.protocol import CheckRequest, CheckResponse, Guarded, SqlRequest, SqlResponse
+from gridsql.serving.registry import Registry, Served
+from gridsql.serving.rejections import Rejection
+
+
+@dataclass
+class Call:
+    record: audit.Record
+    held: ExitStack = field(default_factory=ExitStack)
+    """Released once the record is durable."""
+    run: Run | None = None
+
+
+@dataclass
+class Service:
+    engine: Engine
+    registry: Registry
+    in_flight: InFlight
+    vocabulary: str
+    """The name of the engine's vocabulary in the store."""
+    max_prompt_tokens: int
+
+    def policies(self, caller: Caller) -> list[str]:
+        served = self.registry.served()
+        return sorted(name for name in served if served[name].policy.roles_for(caller.user, caller.groups))
+
+    async def check(self, call: Call, caller: Caller, request: CheckRequest) -> CheckResponse:
+        record = call.record
+        record.statement = request.sql
+        served, role, attributes = self._admit(call, caller, request.policy, request)
+        verdict = await asyncio.to_thread(role.check, request.sql, attributes)
+        _note(record, "ok" if verdict.allowed else "denied", verdict)
+        return CheckResponse(
+            allowed=verdict.allowed,
+            status="ok" if verdict.allowed else "failed",
+            sql=verdict.sql,
+            problems=verdict.problems,
+            revision=served.policy.revision,
+            audit_id=record.id,
+        )
+
+    async def ask(
+        self, call: Call, caller: Caller, request: SqlRequest, sampling: Sampling = GREEDY, top_p: float = 1.0
+    ) -> SqlResponse:
+        record = call.record
+        record.question = request.question
+        served, role, attributes = self._admit(call, caller, request.policy, request)
+        if not request.question.strip():
+            raise Rejection("invalid_request", "the question is empty", "question")
+        candidates = request.candidates or DEFAULT_CANDIDATES
+        run = self.start(call, served.guards[role.name], request.max_tokens, candidates, top_p)
+        prompter = served.prompters[role.name]
+        try:
+            result = await answer(
+                prompter, run, request.question, attributes, candidates=candidates, sampling=sampling
+            )
+        except PromptTooLong as error:
+            raise Rejection("context_too_small", f"{error} of {self.engine.context} tokens") from None
+        if result.chosen.generation.complete and result.status != "refused":
+            record.statement = result.chosen.generation.text
+        _note(record, result.status, result.chosen.verdict)
+        return SqlResponse(
+            status=result.status,
+            sql=result.sql,
+            problems=result.problems,
+            interventions=result.interventions,
+            revision=served.policy.revision,
+            audit_id=record.id,
+        )
+
+    def start(self, call: Call, guard: Guard, max_tokens: int | None, candidates: int, top_p: float) -> Run:
+        context = self.engine.context
+        max_tokens = max_tokens or min(DEFAULT_MAX_TOKENS, context // 4)
+        if max_tokens >= context:
+            raise Rejection("context_too_small", f"max_tokens must be below {context}", "max_tokens")
+        try:
+            guard.constraint.matcher(max_tokens)
+        except GridError as error:
+            raise Rejection("invalid_request", str(error), "max_tokens") from None
+        call.record.model, call.record.vocabulary = self.engine.model, self.vocabulary
+        call.run = Run(self.engine, guard, max_tokens, self.max_prompt_tokens, candidates, top_p)
+        return call.run
+
+    def _admit(
+        self, call: Call, caller: Caller, name: str, request: Guarded
+    ) -> tuple[Served, Role, dict[str, Any]]:
+        """A policy in which the caller holds no role looks exactly like one that does not exist."""
+        record = call.record
+        record.policy = name
+        served = self.registry.get(name)
+        held = served.policy.roles_for(caller.user, caller.groups) if served else []
+        if not served or not held:
+            raise Rejection("policy_not_found", "no such policy, or the caller holds no role in it")
+        if served.suspended:
+            raise Rejection("policy_unavailable", "the policy's current revision is not loaded; try again")
+        record.revision = served.policy.revision
+        role = _pick(held, request.role)
+        record.role = role.name
+        if role.disabled:
+            # The reason quotes the policy's tests, which name what the role must not see.
+            raise Rejection("role_disabled", f'role "{role.name}" is disabled by a mistake in the policy')
+        try:
+            attributes = record.attributes = role.resolve_attributes(caller.claims, request.attributes)
+        except AttributeDenied as error:
+            raise Rejection("attribute_denied", str(error), "attributes") from None
+        call.held.enter_context(self.in_flight.hold(name.rpartition("/")[0]))
+        return served, role, attributes
+
+
+def _pick(held: list[Role], wanted: str | None) -> Role:
+    roles = {role.name: role for role in held}
+    if wanted is None and len(held) == 1:
+        return held[0]
+    if wanted is None:
+        raise Rejection("role_required", f"set role to one of: {', '.join(roles)}", "role")
+    if wanted not in roles:
+        raise Rejection("role_not_held", f"the caller's roles are: {', '.join(roles)}", "role")
+    return roles[wanted]
+
+
+def _note(record: audit.Record, outcome: audit.Outcome, verdict: Verdict) -> None:
+    record.outcome = outcome
+    record.sql = verdict.sql
+    record.problems = [asdict(problem) for problem in verdict.problems]
+    record.uses = audit.uses(verdict)

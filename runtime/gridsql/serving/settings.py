@@ -1,0 +1,47 @@
+"""What `gridsql serve` is told. The command's options describe each field."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from gridsql.errors import GridError
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    model: str
+    store: str
+    files: Sequence[Path] = ()
+    configmap: str | None = None
+    host: str = "127.0.0.1"
+    port: int = 8000
+    tls_cert: Path | None = None
+    tls_key: Path | None = None
+    api_keys: Path | None = None
+    token_review_audience: str | None = None
+    oidc_issuer: str | None = None
+    oidc_audience: str | None = None
+    oidc_user_claim: str = "sub"
+    oidc_groups_claim: str = "groups"
+    base_model_subjects: Sequence[str] = ()
+    max_in_flight: int = 64
+    max_prompt_tokens: int = 8192
+    drain_seconds: int = 30
+    load_timeout: float = 30
+    offline_timeout: float = 900
+    audit_key: Path | None = None
+    audit_spool: Path | None = None
+    audit_wait: str = "store"
+    engine_flags: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        if not (self.api_keys or self.oidc_issuer or self.token_review_audience):
+            raise GridError(
+                "no caller could be verified: give --api-keys, --oidc-issuer or --token-review-audience"
+            )
+        if self.files and self.configmap:
+            raise GridError("policies come from -f or from --configmap, not from both")
+        if bool(self.oidc_issuer) != bool(self.oidc_audience):
+            raise GridError("--oidc-issuer and --oidc-audience go together")
+        if bool(self.tls_cert) != bool(self.tls_key):
+            raise GridError("--tls-cert and --tls-key go together")
