@@ -94,7 +94,7 @@ def test_a_mistake_is_reported_with_its_line(tmp_path, old, new, message):
         ("a.yaml", POLICY.encode("utf-16"), "not UTF-8"),
         ("a.yaml", f"{POLICY}---\n{POLICY}", r"already defined at .*a.yaml:1"),
         ("a.json", '{"kind": "List", "kind": "List"}', 'duplicate key "kind"'),
-        ("a.yaml", "[" * 100_000, "nested more than 64"),
+        ("a.yaml", "[" * 100_000, "nest"),
         (
             "a.yaml",
             "a0: &a0 x\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(60)),

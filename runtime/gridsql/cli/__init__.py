@@ -48,12 +48,18 @@ class _LazyGroup(TyperGroup):
             self.add_command(_load(args[0]), args[0])
         return super().resolve_command(ctx, args)
 
-    def invoke(self, ctx: Any) -> Any:
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Hands `COMMAND --help` straight on: typer imports pydantic to convert this group's own flags."""
+        if len(args) == 2 and args[0] in _COMMANDS and args[1] in ctx.help_option_names:
+            _load(args[0]).make_context(args[0], args[1:], parent=ctx)
+        return super().parse_args(ctx, args)
+
+    def main(self, *args: Any, **settings: Any) -> Any:
         try:
-            return super().invoke(ctx)
+            return super().main(*args, **settings)
         except GridError as error:
             typer.echo(f"error: {error}".encode(errors="backslashreplace").decode(), err=True)
-            raise typer.Exit(EXIT_ERROR) from None
+            raise SystemExit(EXIT_ERROR) from None
 
 
 def _load(name: str) -> Any:

@@ -7,7 +7,7 @@ from gridsql.importing.tokens import Cursor, Tokens, split
 from gridsql.importing.types import describe_type
 from gridsql.resources.schema import Column
 
-_MYSQL_NOT_COLUMNS = ("INDEX", "KEY", "PARTITION", "SYSTEM", "PERIOD")
+_MYSQL_NOT_COLUMNS = ("INDEX", "KEY", "PARTITION")
 
 
 def alter_table(database: Database, cursor: Cursor) -> None:
@@ -51,7 +51,7 @@ class _Alteration:
     def apply(self) -> None:
         cursor, relation = self._cursor, self._relation
         verb = cursor.next().key
-        if self._mysql and cursor.key() in _MYSQL_NOT_COLUMNS:
+        if self._mysql and (cursor.key() in _MYSQL_NOT_COLUMNS or cursor.key(1) in ("VERSIONING", "FOR")):
             return
         if verb == "ADD":
             self._add()

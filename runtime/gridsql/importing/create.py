@@ -164,6 +164,8 @@ def create_type(database: Database, cursor: Cursor) -> None:
 def alter_type(database: Database, cursor: Cursor) -> None:
     """Columns share their enum's list of values, so they see it change."""
     values = database.types.get(database.key(cursor.path()), Column(name="")).get("values", [])
+    if cursor.key(1) == "ATTRIBUTE" and cursor.tokens[-1].key == "CASCADE":
+        raise Unreadable("it changes the tables of that type. Import a dump of the result")
     if cursor.take("ADD", "VALUE"):
         cursor.take("IF", "NOT", "EXISTS")
         value, at = cursor.next().value, len(values)

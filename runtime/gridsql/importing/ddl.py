@@ -19,18 +19,19 @@ from gridsql.importing.tokens import Cursor, keywords, split, tokenize
 from gridsql.resources.schema import Table
 
 MAX_PROBLEMS = 100
+MAX_TOTAL_COLUMNS = 2_000_000
 
 _HARMLESS = keywords(
     "ABORT ANALYZE ATTACH BEGIN CALL CHECKPOINT CLUSTER COMMIT COPY DEALLOCATE DELETE DETACH END EXECUTE "
     "EXPLAIN FLUSH GRANT INSTALL LOAD LOCK MERGE NOTIFY OPTIMIZE PRAGMA PREPARE REFRESH REINDEX RELEASE "
     "RETURN REVOKE ROLLBACK SAVEPOINT SECURITY SHOW START TRUNCATE UNLOCK UPDATE VACUUM VALUES WITH CHANGE "
-    "INSERT REPLACE RESET"
+    "INSERT REPLACE RESET STOP"
 )
 _OBJECTS = keywords(
     "TABLE VIEW TYPE DOMAIN SCHEMA DATABASE INDEX SEQUENCE TRIGGER FUNCTION PROCEDURE EVENT MACRO RULE "
     "POLICY PUBLICATION EXTENSION AGGREGATE OPERATOR CAST COLLATION SERVER STATISTICS ROLE USER "
     "LANGUAGE SUBSCRIPTION CONVERSION TRANSFORM ACCESS DATA GROUP SECRET LIBRARY PACKAGE SPATIAL "
-    "TABLESPACE TEXT"
+    "TABLESPACE TEXT GRAPH"
 )
 _MAKES_COLUMNS = re.compile(
     r"\bCREATE\s+(?:\w+\s+){0,3}(?:TABLE|VIEW)\b|\b(?:ADD|DROP|RENAME)\s+COLUMN\b", re.I
@@ -66,6 +67,7 @@ class DdlReader:
         self._dialect = dialect
         self._source = ""
         self._subject = ""
+        self._columns = 0
         self._connection = ""
         self._home: str | None = None
         self._late_views: list[tuple[str, Statement, Relation, Callable[[], None]]] = []
@@ -84,12 +86,15 @@ class DdlReader:
 
     def finish(self) -> list[Table]:
         """SQLite binds a view when it is used, so its views are read last, until no more of them resolve."""
-        waiting = [view for view in self._late_views if view[2] is self.database.find([view[2].name])]
+        waiting = [
+            view for view in self._late_views if view[2] is self.database.find([view[2].schema, view[2].name])
+        ]
         while waiting:
             failed = []
             for view in waiting:
                 try:
                     view[3]()
+                    self._count(view[2])
                 except (Unreadable, RecursionError) as error:
                     failed.append((view, error if isinstance(error, Unreadable) else Unreadable(str(error))))
             if len(failed) == len(waiting):
@@ -198,6 +203,13 @@ class DdlReader:
             if existing:
                 _keep_descriptions(existing, relation)
         self.database.relations[key] = relation
+        self._count(relation)
+
+    def _count(self, relation: Relation) -> None:
+        """LIKE, INHERITS and `*` let a short script describe any number of columns."""
+        self._columns += len(relation.columns)
+        if self._columns > MAX_TOTAL_COLUMNS:
+            raise ImportFailed(f"{self._source}: more than {MAX_TOTAL_COLUMNS:,} columns in all")
 
     def _alter(self, cursor: Cursor, statement: Statement) -> None:
         cursor.until(_OBJECTS | {"DEFAULT"})

@@ -13,6 +13,7 @@ _TYPE_WORDS = keywords(
     "( [ . VARYING PRECISION WITH WITHOUT TIME ZONE UNSIGNED SIGNED ZEROFILL ARRAY CHAR VARCHAR VARBINARY "
     "YEAR MONTH DAY HOUR MINUTE SECOND TO"
 )
+_BEFORE_A_NAME = keywords("DEFAULT CONSTRAINT REFERENCES COLLATE AFTER")
 _COMMON_TYPES = keywords(
     "INT INTEGER BIGINT SMALLINT TINYINT SERIAL TEXT VARCHAR CHAR NUMERIC DECIMAL REAL FLOAT DOUBLE BOOL "
     "BOOLEAN DATE DATETIME TIMESTAMP TIMESTAMPTZ UUID JSON JSONB BLOB BYTEA"
@@ -56,13 +57,7 @@ def _refuse_missing_comma(tokens: Tokens) -> None:
     """In `a int b text` the second column would pass for an option of the first."""
     for at in range(2, len(tokens)):
         before = tokens[at - 1]
-        stray = before.is_name and before.key not in (
-            "DEFAULT",
-            "CONSTRAINT",
-            "REFERENCES",
-            "NATIONAL",
-            "LONG",
-        )
+        stray = before.is_name and before.key not in _BEFORE_A_NAME
         if tokens[at].key in _COMMON_TYPES and stray and tokens[at - 2].kind != "mark":
             rest = Cursor(tokens[at + 1 :])
             if not rest or rest.key() == "(" or rest.key() in _AFTER_TYPE:

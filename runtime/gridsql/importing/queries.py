@@ -20,9 +20,10 @@ MAX_COLUMNS = 32_767
 
 _STARTS = ("SELECT", "WITH", "VALUES", "TABLE", "FROM")
 _CLAUSES = {"FROM", "WHERE", "GROUP", "HAVING", "ORDER", "LIMIT", "UNION", "INTERSECT", "EXCEPT"}
+_RESERVED_CLAUSES = {"postgres": ("OFFSET", "FETCH"), "duckdb": ("OFFSET", "FETCH", "QUALIFY")}
 _JOINS = {",", "JOIN", "STRAIGHT_JOIN", "NATURAL", "INNER", "LEFT", "RIGHT", "FULL", "CROSS", "OUTER"}
 _DUCKDB_JOINS = {"SEMI", "ANTI", "ASOF", "POSITIONAL"}
-_NOT_ALIASES = {"ON", "USING", "WITH", "TABLESAMPLE", "INDEXED", "NOT", "USE", "FORCE", "IGNORE"}
+_NOT_ALIASES = {"ON", "USING", "WITH", "TABLESAMPLE", "INDEXED", "NOT", "USE", "FORCE", "IGNORE", "FOR"}
 _MODIFIERS = ("ALL", "DISTINCT", "DISTINCTROW", "STRAIGHT_JOIN", "SQL_NO_CACHE", "SQL_CALC_FOUND_ROWS")
 
 Columns = list[Column] | None
@@ -88,7 +89,10 @@ class QueryReader:
             raise cursor.unexpected("SELECT")
         sources = _Sources()
         if cursor.take_any("FROM", "TABLE"):
-            sources = self._from(Cursor(_clause(cursor)), ctes)
+            try:
+                sources = self._from(Cursor(_clause(self._dialect, cursor)), ctes)
+            except Unreadable:
+                sources = _Sources(None)
             if cursor.key() == "SELECT":  # DuckDB lets FROM come first
                 items = self._select_list(cursor)
         columns: list[Column] = []
@@ -119,11 +123,11 @@ class QueryReader:
             cursor.group()
         while cursor.take_any(*_MODIFIERS):
             pass
-        return split(_clause(cursor))
+        return split(_clause(self._dialect, cursor))
 
     def _item(self, item: list[Token], sources: _Sources, position: int, named: int) -> list[Column]:
         keys = [token.key for token in item]
-        if "*" in keys and ((at := keys.index("*")) == 0 or keys[at - 1] == "."):
+        if "*" in keys and keys[-2:-1] != ["AS"] and ((at := keys.index("*")) == 0 or keys[at - 1] == "."):
             return self._star(item, at, sources)
         expression, alias = split_alias(self._dialect, item)
         if self._dialect == "duckdb" and "COLUMNS" in keys:
@@ -252,17 +256,22 @@ class QueryReader:
         return columns
 
 
-def _clause(cursor: Cursor) -> Tokens:
-    """The tokens up to the next clause. `IS DISTINCT FROM` and `WITHIN GROUP` start none."""
+def _clause(dialect: str, cursor: Cursor) -> Tokens:
+    """The tokens up to the next clause."""
     start = cursor.at
-    while cursor:
-        key, before = cursor.key(), cursor.key(-1)
-        ends = key in _CLAUSES or key == "SELECT" or (key == "WINDOW" and cursor.key(2) == "AS")
-        ends = ends or (key == "WITH" and cursor.key(1) in ("NO", "DATA", "CHECK", "LOCAL", "CASCADED"))
-        if (ends and before not in ("AS", ".", "DISTINCT", "WITHIN")) or (key == "QUALIFY" and before == "("):
-            break
+    while cursor and not _starts_clause(dialect, cursor.key(-1), cursor.key(), cursor):
         cursor.next()
     return cursor.tokens[start : cursor.at]
+
+
+def _starts_clause(dialect: str, before: str, key: str, cursor: Cursor) -> bool:
+    if before in ("AS", ".") or (before, key) in (("DISTINCT", "FROM"), ("WITHIN", "GROUP")):
+        return False
+    if key == "WITH":
+        return cursor.key(1) in ("NO", "DATA", "CHECK", "LOCAL", "CASCADED")
+    if key == "WINDOW":
+        return cursor.key(2) == "AS"
+    return key in _CLAUSES or key == "SELECT" or key in _RESERVED_CLAUSES.get(dialect, ())
 
 
 def _is_call(cursor: Cursor) -> bool:

@@ -101,7 +101,9 @@ class Splitter:
 
     def _skip_blank(self) -> bool:
         while self._skip(_SPACE):
-            if not self._pass_comment():
+            if self._buffer.startswith("--", self._at):  # here even MySQL needs no space after it
+                self._pass(_NEWLINE)
+            elif not self._pass_comment():
                 return True
         return False
 

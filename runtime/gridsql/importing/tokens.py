@@ -4,7 +4,7 @@ Brackets nest, so whatever stands inside a default, a check or a subquery is one
 """
 
 import re
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -43,14 +43,14 @@ class Token:
     """A name as the database stores it, or the text of a literal."""
     start: int
     end: int
-    inner: "list[Token] | tuple[()]" = ()
+    inner: "Tokens" = ()
 
     @property
     def is_name(self) -> bool:
         return self.kind in ("word", "quoted")
 
 
-Tokens = list[Token] | tuple[()]
+Tokens = Sequence[Token]
 
 
 @cache

@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Callable, Mapping
 from datetime import date
-from typing import Any, NotRequired
+from typing import Any, Literal, NotRequired
 from uuid import UUID
 
 from typing_extensions import TypedDict
@@ -19,7 +19,7 @@ class AttributeDenied(GridError):
 
 
 class Declaration(TypedDict):
-    type: str
+    type: Literal["integer", "number", "text", "boolean", "uuid", "date"]
     claim: NotRequired[str]
     value: NotRequired[str]
     fromRequest: NotRequired[bool]

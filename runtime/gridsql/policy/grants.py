@@ -14,7 +14,8 @@ from gridsql.resources.common import FieldPath
 from gridsql.resources.policy import RoleSpec, TableGrant
 from gridsql.resources.validation import did_you_mean
 
-MAX_SUGGESTIONS = 20
+MAX_SUGGESTIONS = 50
+"""A suggestion searches the catalog. Past this many unknown tables, an entry may mean any table."""
 
 
 class Grant(TypedDict):
@@ -39,9 +40,13 @@ class GrantResolver:
         self._path = path
         self._findings = findings
         self._matches = [catalog.match_tables(entry.name) for entry in role.tables]
+        self._by_pattern: set[int] = set()
+        self._unknown = 0
 
     def resolve(self) -> list[Grant]:
         winners = self._winners()
+        if not all(self._matches):
+            self._by_pattern = {t for t, at in winners.items() if is_pattern(self._role.tables[at].name)}
         usable = [self._check_entry(position, winners) for position in range(len(self._matches))]
         grants = (
             self._grant(table, self._role.tables[position])
@@ -100,19 +105,19 @@ class GrantResolver:
 
     def _unknown_table(self, position: int, winners: dict[int, int]) -> None:
         """A misspelt entry must not leave the table that it meant to a wider pattern."""
-        entries, catalog = self._role.tables, self._catalog
-        name = entries[position].name
+        catalog, name = self._catalog, self._role.tables[position].name
         message = f"grants {name}, which the schema does not have."
-        covered = {table for table, winner in winners.items() if is_pattern(entries[winner].name)}
-        if covered or len(self._findings) < MAX_SUGGESTIONS:
-            meant = catalog.resembling(name)
-            if lost := [table for table in meant if table in covered]:
-                labels = ", ".join(catalog.label(table) for table in lost[:5])
-                message += f" It may be meant to narrow {labels}, which no pattern grants until it is fixed."
-                for table in lost:
-                    del winners[table]
-            if meant and not is_pattern(name):
-                message += f' Did you mean "{catalog.label(meant[0])}"?'
+        self._unknown += 1
+        meant = catalog.resembling(name) if self._unknown <= MAX_SUGGESTIONS else None
+        lost = sorted(self._by_pattern if meant is None else self._by_pattern.intersection(meant))
+        if lost:
+            labels = ", ".join(catalog.label(table) for table in lost[:5]) + " and more" * (len(lost) > 5)
+            message += f" It may be meant to narrow {labels}, which no pattern grants until it is fixed."
+        for table in lost:
+            self._by_pattern.remove(table)
+            del winners[table]
+        if meant and not is_pattern(name):
+            message += f' Did you mean "{catalog.label(meant[0])}"?'
         self._report("UnknownTable", (position, "name"), message)
 
     def _grant(self, table: int, entry: TableGrant) -> Grant | None:

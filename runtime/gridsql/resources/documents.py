@@ -27,7 +27,7 @@ class Source:
 
     def __init__(self, name: str, text: str) -> None:
         self.name = name
-        self.text = text
+        self.text = text.removeprefix("\ufeff").replace("\n\ufeff", "\n")  # `cat` leaves each file's mark in
 
     @classmethod
     def from_file(cls, path: Path) -> "Source":

@@ -28,10 +28,11 @@ CREATE TABLE events (id int, at date, PRIMARY KEY (id, at)) TABLESPACE innodb_fi
 CREATE TABLE draft LIKE people;
 RENAME TABLE draft TO `fin al`;
 CREATE TABLE owned (owner text, id int);
+ALTER TABLE owned ADD date date, ADD period int AFTER date;
 CREATE TABLE filled (extra int, id bigint) SELECT * FROM owned;
 
 CREATE ALGORITHM = MERGE SQL SECURITY INVOKER VIEW z_joined AS SELECT * FROM events JOIN owned USING (id);
-CREATE VIEW a_over_z AS SELECT z.*, 1 + 1, 'text', count(*), owner who, id AS 'a string' FROM z_joined z GROUP BY 1, 2, 3;
+CREATE VIEW a_over_z AS SELECT z.*, 1 + 1, 'text', count(*), owner who, id AS 'a string' FROM z_joined z GROUP BY 1, 2, 3, 4, 5;
 CREATE VIEW rightward AS SELECT * FROM events RIGHT JOIN owned USING (id);
 CREATE VIEW listed (a, b) AS SELECT id, at + INTERVAL 1 DAY FROM events;
 CREATE VIEW layered AS WITH first AS (SELECT id FROM owned) SELECT * FROM first UNION SELECT 2;

@@ -71,6 +71,8 @@ CREATE VIEW unnamed WITH (security_barrier) AS
     SELECT DISTINCT ON (p.id) p.id, lower(key), no::text, no + 1, (p.late), count(*) OVER w, index bare,
         no IS DISTINCT FROM 1 AS "from", CASE WHEN no = 1 THEN 'a' END AS c, ARRAY[1, 2] AS list
     FROM people p WINDOW w AS ();
+CREATE VIEW whole AS SELECT v AS "row", 1 AS within FROM vehicles v OFFSET 0;
+CREATE VIEW fenced AS SELECT 1 AS a OFFSET 0;
 CREATE VIEW listed (a, b) AS VALUES (1, 2, 3);
 CREATE RECURSIVE VIEW counter (n) AS SELECT 1 UNION ALL SELECT n + 1 FROM counter WHERE n < 3;
 CREATE VIEW layered AS
