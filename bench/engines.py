@@ -104,7 +104,9 @@ class Glrmask(Engine):
         super().__init__(vocabulary)
         self._parse = glrmask.Grammar.from_lark
         self._strategy = getattr(glrmask.MaskStrategy, strategy)
-        self._vocab = glrmask.Vocab.from_id_to_bytes({i: text for i, text in enumerate(self.tokens()) if text})
+        self._vocab = glrmask.Vocab.from_id_to_bytes(
+            {i: text for i, text in enumerate(self.tokens()) if text}
+        )
 
     def compile(self, tenant):
         constraint = self._parse(_grammar(tenant).lark()).compile(self._vocab, mask_strategy=self._strategy)
@@ -166,7 +168,9 @@ class GridGuardrail(Engine):
 
         def start():
             session = self._session(guide.copy())
-            return partial(session.fill_bitmask, self.rows, 0), lambda token: session.accept_tokens("", [token])
+            return partial(session.fill_bitmask, self.rows, 0), lambda token: session.accept_tokens(
+                "", [token]
+            )
 
         return start
 

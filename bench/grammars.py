@@ -95,7 +95,9 @@ class Grammar:
 
     def grid(self):
         """grid-guardrail takes the names apart from the grammar."""
-        patterns = (_PATTERNS | {"WS": _SPACE} if self.is_select else {}) | dict.fromkeys(self.names, IDENTIFIER)
+        patterns = (_PATTERNS | {"WS": _SPACE} if self.is_select else {}) | dict.fromkeys(
+            self.names, IDENTIFIER
+        )
         lines = ["%start start", *["%ignore WS"] * self.is_select]
         lines += [f"{name}: /{pattern}/" for name, pattern in patterns.items()]
         return "\n".join(lines + [f"{name}: {body}" for name, body in self.rules.items()]) + "\n"

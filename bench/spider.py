@@ -68,7 +68,9 @@ def _database(db):
         lzma.decompress(corpora.corpus("spider", "databases", f"{db}.sqlite.xz").read_bytes())
     )
     connection.text_factory = bytes
-    connection.set_authorizer(lambda action, *_: sqlite3.SQLITE_OK if action in _READS else sqlite3.SQLITE_DENY)
+    connection.set_authorizer(
+        lambda action, *_: sqlite3.SQLITE_OK if action in _READS else sqlite3.SQLITE_DENY
+    )
     connection.set_progress_handler(lambda: True, MAX_SQLITE_STEPS)
     return connection
 

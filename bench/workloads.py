@@ -8,13 +8,14 @@ from bench import spider
 
 _NOUNS = re.findall(
     r"\w+",
-    """account address agent amount approval asset audit balance batch benefit branch budget campaign carrier
-    category channel charge claim client contact contract cost country coupon credit currency customer delivery
-    department deposit device discount document employee event expense fee forecast invoice item ledger license
-    location margin market member message network office owner package partner payment period permit plan policy
-    price product profile project purchase quota rating receipt refund region report request revenue review
-    route salary segment service shipment site status stock store supplier survey target task tax team ticket
-    trade transfer unit vendor visit volume warehouse""",
+    """account address agent amount approval asset audit balance batch benefit branch budget campaign
+    carrier category channel charge claim client contact contract cost country coupon credit currency
+    customer delivery department deposit device discount document employee event expense fee forecast
+    invoice item ledger license location margin market member message network office owner package
+    partner payment period permit plan policy price product profile project purchase quota rating receipt
+    refund region report request revenue review route salary segment service shipment site status stock
+    store supplier survey target task tax team ticket trade transfer unit vendor visit volume
+    warehouse""",
 )
 _QUERIES = (
     "SELECT {a[1]}, {a[2]} FROM {t} WHERE {a[3]} > 100 ORDER BY {a[4]} DESC LIMIT 10",

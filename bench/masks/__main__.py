@@ -21,7 +21,10 @@ SECTIONS = ["speed", "scale", "memory", "flatness", "audit", "classes", "check"]
 def apart(function, *arguments, seconds=None, **environment):
     """Runs in a fresh process, so that nothing is warm or allocated by an earlier measurement."""
     threads = {"OMP_NUM_THREADS": "1", "RAYON_NUM_THREADS": "1"}
-    with mock.patch.dict(os.environ, threads | environment), multiprocessing.get_context("spawn").Pool(1) as pool:
+    with (
+        mock.patch.dict(os.environ, threads | environment),
+        multiprocessing.get_context("spawn").Pool(1) as pool,
+    ):
         return pool.apply_async(function, arguments).get(seconds)
 
 

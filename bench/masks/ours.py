@@ -14,7 +14,7 @@ from bench import spider, workloads
 from bench.engines import Gridsql
 from bench.masks.replay import steps
 from gridsql import _kernel
-from gridsql.dialects import DIALECTS
+from gridsql.dialects import DEFAULT_SCHEMAS
 from tests.vocabularies import encoder, vocabulary
 
 TENANTS, ROLES = 1000, 5
@@ -58,10 +58,16 @@ def many_tenants(name, half):
     before = _heap()
     for number in range(TENANTS):
         tenant, texts = tenants[number % len(tenants)]
-        tables = [{**table, "columns": [*table["columns"], {"name": f"own_{number}"}]} for table in tenant.tables]
+        tables = [
+            {**table, "columns": [*table["columns"], {"name": f"own_{number}"}]} for table in tenant.tables
+        ]
         roles = {
             f"role{role}": [
-                {"name": table["name"], "select": ["*"], "except": [c["name"] for c in table["columns"][-role:][:1]]}
+                {
+                    "name": table["name"],
+                    "select": ["*"],
+                    "except": [c["name"] for c in table["columns"][-role:][:1]],
+                }
                 for table in tables
             ]
             for role in range(1, ROLES + 1)
@@ -121,7 +127,7 @@ def audit(name, half):
 
 def classes(name):
     loaded, rows = vocabulary(name), []
-    for dialect in DIALECTS:
+    for dialect in DEFAULT_SCHEMAS:
         before = time.perf_counter()
         count = _kernel.token_classes(dialect, loaded)
         rows.append([f"{name}, {dialect}", count, (time.perf_counter() - before) * 1e3])

@@ -34,7 +34,9 @@ class DeviceMasks:
         """Sets each blocked token's logit to minus infinity, in place."""
         count, width = logits.shape
         if not self._cuda:
-            allowed = np.unpackbits(self._array[:count].view(np.uint8), axis=1, count=width, bitorder="little")
+            allowed = np.unpackbits(
+                self._array[:count].view(np.uint8), axis=1, count=width, bitorder="little"
+            )
             logits.masked_fill_(torch.from_numpy(allowed == 0).to(logits.device), -torch.inf)
             return
         from gridsql.local.blocking import block

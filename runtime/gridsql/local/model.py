@@ -48,7 +48,9 @@ class LocalModel:
         if not question.strip():
             raise GridError("the question is empty")
         masked = MaskedModel(self, role.constraint(self.vocabulary), max_tokens)
-        return await answer(Prompter(role), masked, question, attributes, candidates=candidates, repair=repair)
+        return await answer(
+            Prompter(role), masked, question, attributes, candidates=candidates, repair=repair
+        )
 
 
 @dataclass(frozen=True)

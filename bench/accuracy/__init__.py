@@ -1,0 +1,1 @@
+"""How often a model answers Spider's questions rightly, with and without the mask."""

@@ -1,0 +1,95 @@
+"""Execution accuracy on Spider's dev set, for any model by name. Refusals and failures count as wrong."""
+
+import argparse
+import asyncio
+import math
+from collections import defaultdict
+from pathlib import Path
+
+from rich.progress import Progress
+
+from bench.accuracy import tasks
+from bench.accuracy.stored import append_line, read_lines
+from bench.report import table
+
+
+async def run(options, folder, path):
+    from bench.accuracy.arms import Arms
+
+    arms = Arms(options, folder / "generations.jsonl")
+    groups = [("answerable", group) for group in tasks.answerable(options.half)]
+    # After the first round, so that an unfinished run has something of each.
+    first_round = len({group.db for _, group in groups})
+    groups[first_round:first_round] = [("hidden", group) for group in tasks.hidden(options.half)]
+
+    async def put(task, group, question):
+        outcomes = await arms.put(group, question, baselines=task == "answerable")
+        append_line(path, {"task": task, "id": question["id"], "arms": outcomes})
+        progress.advance(bar)
+
+    with Progress(transient=True) as progress:
+        bar = progress.add_task("questions", total=sum(len(group.questions) for _, group in groups))
+        await asyncio.gather(*(put(task, group, q) for task, group in groups for q in group.questions))
+
+
+def _share(outcomes, test):
+    return f"{sum(map(test, outcomes)) / len(outcomes):.1%}" if outcomes else "-"
+
+
+def _status(name):
+    return lambda outcome: outcome["status"] == name
+
+
+def _right(outcomes):
+    """With the half-width of its 95% interval."""
+    share = sum(outcome["right"] for outcome in outcomes) / max(len(outcomes), 1)
+    return f"{share:.1%} ± {196 * math.sqrt(share * (1 - share) / max(len(outcomes), 1)):.1f}"
+
+
+def report(path):
+    found = defaultdict(lambda: defaultdict(list))
+    for line in {(line["task"], line["id"]): line for line in read_lines(path)}.values():
+        for arm, outcome in line["arms"].items():
+            found[line["task"]][arm].append(outcome)
+    rows, trust = [], []
+    for arm, outcomes in found["answerable"].items():
+        answers = list(filter(_status("ok"), outcomes))
+        shares = [_share(outcomes, _status(name)) for name in ("refused", "failed", "ok")]
+        rows.append([arm, len(outcomes), *shares, _share(answers, lambda o: o["executes"]), _right(outcomes)])
+        if "interventions" in outcomes[0]:
+            trust.append(
+                [arm, *(_right([o for o in answers if bool(o["interventions"]) == b]) for b in (0, 1))]
+            )
+    table(
+        "Accuracy",
+        ["arm", "questions", "refused", "failed", "answered", "answers that execute", "right"],
+        rows,
+    )
+    table("Answers that are right", ["arm", "with no intervention", "with some"], trust)
+    rows = [
+        [arm, len(outcomes), *(_share(outcomes, _status(name)) for name in ("refused", "failed", "ok"))]
+        for arm, outcomes in found["hidden"].items()
+    ]
+    table("Questions that need a hidden column", ["arm", "questions", "refused", "failed", "answered"], rows)
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m bench.accuracy", description=__doc__)
+    parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-360M-Instruct")
+    parser.add_argument("--device")
+    parser.add_argument("--half", choices=["report", "tune"], default="report", help="of the databases")
+    parser.add_argument("--candidates", type=int, default=4)
+    parser.add_argument("--max-tokens", type=int, default=80)
+    parser.add_argument("--results", type=Path, default=Path("target/accuracy"), help="kept between runs")
+    parser.add_argument("--table", action="store_true", help="only print the results so far")
+    options = parser.parse_args()
+    folder = options.results / f"{Path(options.model).name}-{options.max_tokens}"
+    folder.mkdir(parents=True, exist_ok=True)
+    path = folder / f"{options.half}-{options.candidates}.jsonl"
+    if not options.table:
+        asyncio.run(run(options, folder, path))
+    report(path)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,51 @@
+"""Puts each question to every arm, with one prompt and one budget for all."""
+
+import asyncio
+
+from bench import spider
+from bench.accuracy.baselines import Llguided, Unconstrained
+from bench.accuracy.stored import StoredDecoder
+from bench.engines import Llguidance
+from gridsql.local import LocalModel
+from gridsql.prompting import Prompter, Sampling
+
+QUESTIONS_AT_ONCE = 8
+
+
+class Arms:
+    def __init__(self, options, generations):
+        self._options = options
+        self._model = LocalModel(options.model, options.device)
+        self._model.decoder = StoredDecoder(self._model.decoder, generations)
+        self._llguidance = Llguidance(self._model.vocabulary)
+        self._turns = asyncio.Semaphore(QUESTIONS_AT_ONCE)
+
+    async def put(self, group, question, baselines):
+        """By arm: the status, the statement, and whether that executes and is right."""
+        count, budget = self._options.candidates, self._options.max_tokens
+        async with self._turns:
+            arms = {}
+            if baselines:
+                free = Unconstrained(self._model.vocabulary, budget)
+                arms["unconstrained"] = self._baseline(group, question, free)
+                named = Llguided(self._llguidance, spider.tables(group.db), budget)
+                arms["llguidance, all names"] = self._baseline(group, question, named)
+            arms["gridsql, greedy"] = self._ours(group, question, candidates=1, repair=False)
+            arms["gridsql, repair"] = self._ours(group, question, candidates=1, repair=True)
+            arms[f"gridsql, {count} candidates, repair"] = self._ours(group, question, candidates=count)
+            outcomes = await asyncio.gather(*arms.values())
+        for outcome in outcomes:
+            outcome["executes"] = bool(outcome["sql"]) and spider.rows(group.db, outcome["sql"]) is not None
+            outcome["right"] = outcome["executes"] and spider.is_right(question, outcome["sql"])
+        return dict(zip(arms, outcomes, strict=True))
+
+    async def _baseline(self, group, question, guide):
+        prompt = self._model.encoder.encode(Prompter(group.role).messages(question["question"]))
+        await self._model.decoder.decode(prompt, guide, Sampling())
+        return {"status": "ok" if guide.sql else "refused", "sql": guide.sql}
+
+    async def _ours(self, group, question, **how):
+        answer = await self._model.ask(
+            group.role, question["question"], max_tokens=self._options.max_tokens, **how
+        )
+        return {"status": answer.status, "sql": answer.sql, "interventions": answer.interventions}

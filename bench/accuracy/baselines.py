@@ -1,0 +1,54 @@
+"""The arms to beat, as guides for our decode loop: no mask, and llguidance with all the schema's names."""
+
+import re
+
+from bench.grammars import Grammar
+
+
+class Unconstrained:
+    def __init__(self, vocabulary, max_tokens):
+        self._vocabulary, self._max_tokens, self.tokens = vocabulary, max_tokens, []
+
+    def fill(self, row):
+        row[:] = -1
+
+    def allows(self, token):
+        return True
+
+    def forced(self):
+        return []
+
+    def accept(self, token):
+        self.tokens.append(token)
+        return True
+
+    @property
+    def finished(self):
+        return len(self.tokens) >= self._max_tokens or any(
+            t in self._vocabulary.eos for t in self.tokens[-1:]
+        )
+
+    @property
+    def sql(self):
+        """The first query in the text, so that prose or a code fence around it does not count against it."""
+        known = [token for token in self.tokens if token < len(self._vocabulary)]
+        text = self._vocabulary.decode(known).decode(errors="replace")
+        found = re.search(r"(?is)(\bwith\s+\w+\s+as\s*\(|\bselect\b).*?(?=;|```|\n\n|$)", text)
+        return found[0] if found else ""
+
+
+class Llguided(Unconstrained):
+    def __init__(self, engine, tables, max_tokens):
+        super().__init__(engine.vocabulary, max_tokens)
+        grammar = Grammar.select(tables).lark(any_case=True, alias="[A-Za-z][A-Za-z0-9_]*")
+        self._matcher = engine.matcher(grammar)
+
+    def fill(self, row):
+        row[:] = 0
+        self._matcher.unsafe_compute_mask_ptr(row.ctypes.data, self._vocabulary.words * 4)
+
+    def allows(self, token):
+        return self._matcher.validate_tokens([token]) == 1
+
+    def accept(self, token):
+        return super().accept(token) and (self.finished or self._matcher.consume_token(token))

@@ -1,0 +1,97 @@
+import asyncio
+import random
+
+import pytest
+import torch
+
+import gridsql
+from gridsql.local import Decoder, tree
+from gridsql.prompting import Sampling
+from tests.vocabularies import vocabulary
+
+VOCAB = vocabulary("synthetic")
+VALUES = [f"{a} then a forced stretch {b}" for a in ("name", "status", "x") for b in ("id", "orders", "max")]
+CHOICE = gridsql.choice(VALUES, VOCAB)
+
+
+def decode(decoder, prompts, sampling=None):
+    async def together():
+        how = sampling or [Sampling()] * len(prompts)
+        return await asyncio.gather(*map(decoder.decode, prompts, (CHOICE.matcher() for _ in prompts), how))
+
+    return asyncio.run(together())
+
+
+def passes(model):
+    """Grows by the number of tokens in each forward pass."""
+    sizes = []
+    model.get_input_embeddings().register_forward_hook(lambda _, ids, __: sizes.append(ids[0].numel()))
+    return sizes
+
+
+@pytest.mark.parametrize(
+    ("kind", "settings"),
+    [("llama", {}), ("qwen3", {}), ("gpt2", {}), ("gemma3_text", {"sliding_window": 400, "head_dim": 8})],
+)
+def test_each_generation_scores_as_a_plain_forward_pass_over_it_alone(tiny, monkeypatch, kind, settings):
+    monkeypatch.setattr(tree, "RECENT", 4)  # so that slots are freed and taken again
+    plain, decoder, rng = tiny(kind, **settings), Decoder(tiny(kind, **settings)), random.Random(0)
+    prefix = rng.choices(range(256), k=300)
+    for _ in range(2):
+        prompts = [prefix[: rng.choice([5, 200, 300])] + rng.choices(range(3), k=n) for n in (0, 1, 2, 9)]
+        for prompt, steps in zip(prompts, decode(decoder, prompts), strict=True):
+            ids = torch.tensor([prompt + [step.token for step in steps]], device=plain.device)
+            rows = plain(ids).logits[0, len(prompt) - 1 : -1].detach().log_softmax(-1)
+            matcher = CHOICE.matcher()
+            for step, row in zip(steps, rows, strict=True):
+                first = int(row.argmax())
+                assert step.logprob == pytest.approx(float(row[step.token]), abs=2e-3)
+                assert step.overruled == (None if matcher.allows(first) else first)
+                assert step.token in (*matcher.forced()[:1], max(matcher.allowed(), key=row.__getitem__))
+                assert matcher.accept(step.token)
+            assert matcher.finished
+
+
+def test_a_shared_prefix_is_read_once_and_forced_tokens_take_no_pass_of_their_own(tiny):
+    sizes, prefix = passes(model := tiny()), list(range(200))
+    decoder = Decoder(model)
+    [steps] = decode(decoder, [[*prefix, 1]])
+    assert len(sizes) < len(steps) / 2
+    sizes.clear()
+    decode(decoder, [[*prefix, 2], [*prefix, 3]])
+    assert 0 < sum(sizes) < 100
+
+
+def test_a_seed_gives_the_same_sample_whatever_else_is_in_the_batch(tiny):
+    def tokens(seeds):
+        found = decode(Decoder(tiny()), [[1, 2]] * len(seeds), [Sampling(2.0, seed) for seed in seeds])
+        return [tuple(step.token for step in steps) for steps in found]
+
+    together = tokens(range(6))
+    assert len(set(together)) > 1
+    assert tokens([4]) == [together[4]]
+
+
+def test_a_failed_pass_or_a_cancelled_caller_leaves_the_decoder_usable(tiny):
+    decoder = Decoder(model := tiny())
+    [expected] = decode(Decoder(tiny()), [[1, 2]])
+    hook = model.register_forward_pre_hook(lambda *_: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        decode(decoder, [[1, 2]])
+    hook.remove()
+
+    async def one_gives_up():
+        first, second = (
+            asyncio.create_task(decoder.decode([1, n], CHOICE.matcher(), Sampling())) for n in (3, 2)
+        )
+        await asyncio.sleep(0)
+        first.cancel()
+        return await second
+
+    assert [step.token for step in asyncio.run(one_gives_up())] == [step.token for step in expected]
+
+
+def test_a_model_that_ignores_positions_is_refused_and_a_window_bounds_the_context(tiny):
+    with pytest.raises(gridsql.GridError, match="gridsql serve"):
+        Decoder(tiny("bloom"))
+    assert Decoder(tiny("mistral", sliding_window=77)).context == 77
