@@ -31,12 +31,29 @@ impl NameTrie {
     pub fn new<'a>(names: impl IntoIterator<Item = (&'a [u8], u32)>) -> Self {
         let mut names: Vec<_> = names.into_iter().map(|(bytes, id)| (head(bytes), bytes, id)).collect();
         names.sort_unstable();
-        let mut nodes = vec![Node { end: names.len() as u32, ..Node::default() }];
-        let mut labels = vec![0];
+        let shared = |a: &[u8], b: &[u8]| a.iter().zip(b).take_while(|(a, b)| a == b).count();
+        let size = 1 + names.iter().map(|name| name.1.len()).sum::<usize>()
+            - names.windows(2).map(|pair| shared(pair[0].1, pair[1].1)).sum::<usize>();
+        let (mut nodes, mut labels) = (Vec::with_capacity(size), Vec::with_capacity(size));
+        nodes.push(Node { end: names.len() as u32, ..Node::default() });
+        labels.push(0);
         let mut open = vec![(0, 0)];
         while let Some((at, depth)) = open.pop() {
             let Node { start, end, .. } = nodes[at];
             let below = &names[start as usize..end as usize];
+            if let [(_, name, _)] = below {
+                // Most nodes are on the tail of one name, which needs no grouping.
+                let mut last = at;
+                for &byte in &name[depth..] {
+                    let first_child = nodes.len() as u32;
+                    nodes[last] = Node { first_child, children: 1, start, longer: start, end };
+                    last = nodes.len();
+                    nodes.push(Node::default());
+                    labels.push(byte);
+                }
+                nodes[last] = Node { first_child: 0, children: 0, start, longer: end, end };
+                continue;
+            }
             let ended = below.iter().take_while(|name| name.1.len() == depth).count();
             let (first_child, longer) = (nodes.len(), start + ended as u32);
             let mut rank = longer;
