@@ -55,10 +55,13 @@ class Existing:
                 pieces.append((leading[0] if leading and leading[0] else "---\n" * bool(any(pieces))) + text)
                 found = True
         if not found:
-            raise ImportFailed(f"{path}: the GridSchema is inside a list. Use --merge, and write a new file")
+            raise ImportFailed(f"{path}: the GridSchema shares a list with other resources. Use --merge, and write a new file")
         return "".join(pieces)
 
     def _own_kind(self, document: Any) -> str | None:
+        if isinstance(document, dict) and document.get("kind") == "List":
+            kinds = set(map(self._own_kind, document.get("items") or []))
+            return "GridSchema" if "GridSchema" in kinds and None not in kinds else None
         metadata = document.get("metadata") if isinstance(document, dict) else None
         if not isinstance(metadata, dict) or metadata.get("namespace") != self.schema.metadata.namespace:
             return None
