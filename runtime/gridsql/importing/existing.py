@@ -55,7 +55,9 @@ class Existing:
                 pieces.append((leading[0] if leading and leading[0] else "---\n" * bool(any(pieces))) + text)
                 found = True
         if not found:
-            raise ImportFailed(f"{path}: the GridSchema shares a list with other resources. Use --merge, and write a new file")
+            raise ImportFailed(
+                f"{path}: the GridSchema shares a list with other resources. Use --merge, and write a new file"
+            )
         return "".join(pieces)
 
     def _own_kind(self, document: Any) -> str | None:

@@ -7,7 +7,7 @@ import re
 from collections.abc import Mapping
 from functools import cached_property, partial
 
-from pydantic_core import PydanticSerializationError, to_json
+from msgspec.json import encode
 from typing_extensions import TypedDict
 
 from gridsql import _kernel
@@ -47,8 +47,8 @@ class Catalog:
         self.examples = data["examples"]
         self._columns: dict[int, dict[str, int]] = {}
         try:
-            self.kernel = _kernel.Catalog(to_json(data))
-        except (GridError, PydanticSerializationError) as error:
+            self.kernel = _kernel.Catalog(encode(data))
+        except (GridError, UnicodeEncodeError) as error:
             raise SchemaError(str(error)) from None
 
     def schema_of(self, index: int) -> str | None:
@@ -68,17 +68,27 @@ class Catalog:
         """The tables that the name or pattern of a grant stands for."""
         if written == "*":
             return list(range(len(self.tables)))
+        if written in self._plain:
+            return [self._plain[written]]
         for spelling in self._spellings(written):
             if found := self._match_tables(spelling):
                 return found
         return []
 
+    def column_indexes(self, table: int) -> dict[str, int]:
+        """A table's columns by their stored names, which is how most policies spell them."""
+        if table not in self._columns:
+            self._columns[table] = {
+                column["name"]: at for at, column in enumerate(self.tables[table]["columns"])
+            }
+        return self._columns[table]
+
     def match_columns(self, table: int, written: str) -> list[int]:
         """The columns of one table that a name or pattern stands for."""
-        columns = self._columns.get(table)
-        if columns is None:
-            names = (column_key(self.dialect, column["name"]) for column in self.tables[table]["columns"])
-            columns = self._columns[table] = {name: index for index, name in enumerate(names)}
+        stored = self.column_indexes(table)
+        if written in stored:
+            return [stored[written]]
+        columns = {column_key(self.dialect, name): at for name, at in stored.items()}
         for spelling in self._spellings(column_key(self.dialect, written)):
             if spelling in columns:
                 return [columns[spelling]]
@@ -113,6 +123,12 @@ class Catalog:
             return [at for key, at in self._index.items() if _fits(schema, key[0]) and _fits(name, key[1])]
         found = self._index.get((_unquote(schema), _unquote(name)))
         return [] if found is None else [found]
+
+    @cached_property
+    def _plain(self) -> dict[str, int]:
+        """The tables that a grant can name without a schema, quotes or folding."""
+        plain = ((table["name"], at) for at, table in enumerate(self.tables) if "schema" not in table)
+        return {name: at for name, at in plain if not _NEEDS_QUOTES.search(name)}
 
     @cached_property
     def _index(self) -> dict[tuple[str, str], int]:

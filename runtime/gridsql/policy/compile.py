@@ -55,7 +55,7 @@ class _Compiler:
             if spec.name in self.roles:
                 raise GridError("another role has the same name")
             self.roles[spec.name] = self._drop_faults(Role(self._catalog, data), spec, path)
-        except GridError as error:
+        except (GridError, UnicodeEncodeError) as error:
             message = f'role "{spec.name}" is disabled: {error}'
             self.findings.append(Finding("InvalidRole", spec.name, message, path))
             self._disable(data, "its definition has a mistake")

@@ -82,10 +82,15 @@ class GrantResolver:
             self._unknown_table(position, winners)
             return False
         usable = True
+        exact = self._catalog.column_indexes(tables[0]) if entry.select != ["*"] else {}
         fields = {"select": entry.select, "insert": entry.insert, "update": entry.update}
         for field, names in (fields | {"except": entry.except_, "masks": list(entry.masks)}).items():
             for at, name in enumerate(names):
-                if name == "*" or any(self._catalog.match_columns(table, name) for table in tables):
+                if (
+                    name in exact
+                    or name == "*"
+                    or any(self._catalog.match_columns(table, name) for table in tables)
+                ):
                     continue
                 columns = (c["name"] for table in tables for c in self._catalog.tables[table]["columns"])
                 hint = did_you_mean(name, columns) if len(self._findings) < MAX_SUGGESTIONS else ""
@@ -144,7 +149,10 @@ class GrantResolver:
         if "*" in names:
             found = set(range(len(self._catalog.tables[table]["columns"])))
         else:
-            found = {column for name in names for column in self._catalog.match_columns(table, name)}
+            exact = self._catalog.column_indexes(table)
+            found = {exact[name] for name in names if name in exact}
+            if len(found) < len(names):
+                found = {column for name in names for column in self._catalog.match_columns(table, name)}
         return sorted(found.difference(hidden))
 
     def _masks(self, table: int, entry: TableGrant, readable: list[int] | None) -> list[tuple[int, str]]:

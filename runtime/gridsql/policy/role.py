@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NotRequired
 
-from pydantic_core import to_json
+from msgspec.json import encode
 from typing_extensions import TypedDict
 
 from gridsql import _kernel
@@ -90,7 +90,7 @@ class Role:
             "functions": data["functions"],
             "grants": data["grants"],
         }
-        self.rules = to_json(rules)
+        self.rules = encode(rules)
         """What the kernel's role is built from, here and in a process that has only the kernel."""
         self.kernel = _kernel.Role(catalog.kernel, self.rules)
 

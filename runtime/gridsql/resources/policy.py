@@ -95,7 +95,7 @@ class RoleSpec(Model):
     """Facts about the caller, for row filters and masks."""
     max_rows: Annotated[int, Field(ge=1, le=2**53 - 1)] | None = None
     """The most rows that one query may return. Defaults to no cap."""
-    functions: Functions = Functions()
+    functions: Functions = Field(default_factory=Functions)
     """The functions that the role may call."""
     tables: list[TableGrant] = Field(default_factory=list)
     """The grants. An empty list grants nothing."""
