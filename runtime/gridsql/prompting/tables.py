@@ -3,7 +3,7 @@
 import re
 
 from gridsql.dialects import quote_name
-from gridsql.policy import ColumnView, TableView
+from gridsql.policy import ColumnView, Join, TableView
 
 MAX_VALUES = 12
 MAX_NOTE = 300
@@ -17,10 +17,7 @@ _RESERVED = re.compile(
 
 
 def describe_table(table: TableView, dialect: str) -> str:
-    references = {
-        key.columns: f"REFERENCES {_qualified(key.schema, key.table, dialect)}({_list(key.references, dialect)})"
-        for key in table.foreign_keys
-    }
+    references = {key.columns: _reference(key, dialect) for key in table.foreign_keys}
     parts = []
     for column in table.columns:
         primary = "PRIMARY KEY" if table.primary_key == (column.name,) else None
@@ -45,6 +42,10 @@ def _list(names: tuple[str, ...], dialect: str) -> str:
 
 def _qualified(schema: str | None, name: str, dialect: str) -> str:
     return ".".join(_name(part, dialect) for part in (schema, name) if part)
+
+
+def _reference(key: Join, dialect: str) -> str:
+    return f"REFERENCES {_qualified(key.schema, key.table, dialect)}({_list(key.references, dialect)})"
 
 
 def _values(column: ColumnView) -> str:

@@ -18,7 +18,7 @@ from gridsql.errors import GridError
 @dataclass(frozen=True, slots=True)
 class _Request:
     queries: slice
-    blocks: Tensor
+    pages: Tensor  # indexes of (block, head) pairs, head by head
     distances: Tensor  # [queries, keys]: how far back each key lies; negative for the future
 
 
@@ -36,12 +36,14 @@ class _Builder(AttentionMetadataBuilder[_Step]):
     def build(self, common_prefix_len: int, common_attn_metadata: Any, fast_build: bool = False) -> _Step:
         batch = common_attn_metadata
         starts = batch.query_start_loc.tolist()
+        heads = self.kv_cache_spec.num_kv_heads
         requests = []
         for index, length in enumerate(batch.seq_lens[: batch.num_reqs].tolist()):
             first, end = starts[index : index + 2]
             keys = torch.arange(length)
             blocks = batch.block_table_tensor[index, : -(-length // self.kv_cache_spec.block_size)]
-            requests.append(_Request(slice(first, end), blocks.long(), keys[first - end :, None] - keys))
+            pages = (blocks * heads + torch.arange(heads)[:, None]).flatten()
+            requests.append(_Request(slice(first, end), pages, keys[first - end :, None] - keys))
         return _Step(requests, batch.slot_mapping, batch.num_actual_tokens)
 
 
@@ -73,8 +75,8 @@ class _Attention(CPUAttentionBackendImpl):
     ) -> Tensor:
         for request in attn_metadata.requests if attn_metadata else ():
             count, length = request.distances.shape
-            paged = kv_cache.transpose(0, 1).index_select(1, request.blocks)
-            keys, values = paged.flatten(1, 2)[None, :, :length].chunk(2, -1)
+            paged = kv_cache.flatten(0, 1).index_select(0, request.pages)
+            keys, values = paged.view(1, self.num_kv_heads, -1, paged.shape[-1])[:, :, :length].chunk(2, -1)
             visible = request.distances >= 0 if count > 1 else None
             if 0 < self.sliding_window < length:
                 visible = (request.distances >= 0) & (request.distances < self.sliding_window)

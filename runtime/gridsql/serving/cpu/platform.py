@@ -1,5 +1,6 @@
 """vLLM's CPU platform, with torch in place of each compiled kernel."""
 
+import os
 from typing import Any
 
 import torch
@@ -32,6 +33,8 @@ class TorchPlatform(CpuPlatform):
         vllm_config.parallel_config.distributed_executor_backend = executor
         vllm_config.compilation_config.custom_ops = ["none"]
         vllm_config.kernel_config.enable_jit_warmup = False
+        # Threads that spin while they wait make a step many times slower once the cores are shared.
+        os.environ.setdefault("GOMP_SPINCOUNT", "10000")
 
     @classmethod
     def register_triton_kernel_overrides(cls) -> None:
