@@ -89,7 +89,8 @@ class Rows:
 
 def arms(batch):
     """By name, what a step does between starting the forward pass and sampling."""
-    loaded, encode, tenants = vocabulary("qwen"), encoder("qwen"), workloads.spider_tenants()
+    qwen, encode, tenants = vocabulary("qwen"), encoder("qwen"), workloads.spider_tenants()
+    loaded = gridsql.Vocabulary([*map(qwen.token, range(len(qwen))), *[b""] * (WIDTH - len(qwen))], qwen.eos)
     engine, peer, pool = Gridsql(loaded), Llguidance(loaded), LLExecutor()
     ours = [engine.constraint(tenant).matcher for tenant in tenants]
     theirs = [peer.matcher(Grammar.select(tenant.tables).lark()).deep_copy for tenant in tenants]
@@ -101,7 +102,7 @@ def arms(batch):
     ]
     random.Random(0).shuffle(queries)
     our_rows, their_rows = Rows(ours, queries, batch), Rows(theirs, queries, batch)
-    masks, their_masks = DeviceMasks(WIDTH, "cuda"), DeviceMasks(len(loaded), "cuda")
+    masks = DeviceMasks(WIDTH, "cuda")
     gridsql.advance([ours[0]() for _ in range(batch)], None, masks.rows(batch))
     resident = torch.from_numpy(masks.rows(batch)).cuda()
 
@@ -114,10 +115,8 @@ def arms(batch):
         tokens, matchers = their_rows.tokens(), their_rows.matchers
         if moves := [(m, token) for m, token in zip(matchers, tokens, strict=True) if token is not None]:
             consume_token_par(pool, moves)
-        fill_next_token_bitmask_par(
-            pool, list(zip(matchers, range(batch), strict=True)), their_masks.rows(batch)
-        )
-        their_masks.apply(logits[:, : len(loaded)])
+        fill_next_token_bitmask_par(pool, list(zip(matchers, range(batch), strict=True)), masks.rows(batch))
+        masks.apply(logits)
 
     return {
         "no mask": lambda logits: None,
@@ -158,7 +157,7 @@ def main():
             added = whole - bare
             error = 1.96 * added.std() / len(added) ** 0.5
             cost = [f"{added.mean():.1f} ± {error:.1f}", f"{added.mean() / bare.mean():.2%}", host.mean()]
-            rows.append([batch, name, whole.mean(), *(["", "", ""] if whole is bare else cost)])
+            rows.append([batch, name, whole.mean(), *(["", "", ""] if name == "no mask" else cost)])
     header = ["batch", "arm", "µs per token", "added, µs", "added", "host time, µs"]
     table(f"Time per output token, {torch.cuda.get_device_name()}", header, rows)
 

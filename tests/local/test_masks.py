@@ -11,13 +11,14 @@ VALUES = ["name", "name of orders", "status", "日本", "x"]
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
-@pytest.mark.parametrize("width", [33, 8200])
+@pytest.mark.parametrize("width", [33, 8208])
 def test_exactly_the_blocked_logits_change_as_the_batch_grows_and_shrinks(device, dtype, width):
     masks, rng, results = DeviceMasks(width, device), np.random.default_rng(0), []
     for count in (1, 7, 7, 3, 20):
-        logits = torch.randn(count, width + 3, dtype=dtype, device=device)
+        logits = torch.randn(count, width + 16, dtype=dtype, device=device)
         expected, rows = logits.clone(), masks.rows(count)
         rows[:] = rng.integers(-(2**31), 2**31, rows.shape)
+        rows[:, 1::3], rows[:, 2::3] = 0, -1
         blocked = rows[:, np.arange(width) // 32] >> (np.arange(width) % 32) & 1 == 0
         expected[:, :width][torch.from_numpy(blocked)] = -torch.inf
         masks.apply(logits[:, :width])

@@ -1,4 +1,8 @@
-"""The Triton kernel that blocks tokens. It reads only the mask's bits, and writes only what they block."""
+"""The Triton kernel that blocks tokens.
+
+It works on the eight tokens of one mask byte at a time, as one wide load and store. Nearly every byte blocks
+all eight or none, so the logits are hardly read, and written only where something changes.
+"""
 
 # mypy: ignore-errors
 
@@ -6,19 +10,23 @@ import torch
 import triton
 import triton.language as tl
 
-_TOKENS_PER_PROGRAM = 4096
+_BYTES_PER_PROGRAM = 512
 
 
 def block(logits: torch.Tensor, rows: torch.Tensor) -> None:
-    count, width = logits.shape
-    grid = (count, triton.cdiv(width, _TOKENS_PER_PROGRAM))
-    _block[grid](logits, rows, width, *logits.stride(), rows.stride(0), _TOKENS_PER_PROGRAM)
+    (count, width), bits = logits.shape, rows.view(torch.uint8)
+    grid = (triton.cdiv(width, 8 * _BYTES_PER_PROGRAM), count)
+    _block[grid](logits, bits, width, *logits.stride(), bits.stride(0), _BYTES_PER_PROGRAM)
 
 
 @triton.jit
-def _block(logits, rows, width, row_stride, token_stride, words, TOKENS: tl.constexpr):
-    row = tl.program_id(0).to(tl.int64)
-    tokens = tl.program_id(1) * TOKENS + tl.arange(0, TOKENS)
-    word = tl.load(rows + row * words + tokens // 32, mask=tokens < width, other=-1)
-    blocked = (word >> (tokens % 32)) & 1 == 0
-    tl.store(logits + row * row_stride + tokens * token_stride, float("-inf"), mask=blocked)
+def _block(logits, bits, width, row_stride, token_stride, bits_stride, BYTES: tl.constexpr):
+    row = tl.program_id(1).to(tl.int64)
+    offsets = tl.program_id(0) * BYTES + tl.arange(0, BYTES)[:, None]
+    lanes = tl.arange(0, 8)[None, :]
+    tokens = offsets * 8 + lanes
+    byte = tl.load(bits + row * bits_stride + offsets, mask=offsets * 8 < width, other=0).to(tl.int32)
+    changed = (tokens < width) & (byte != 255)
+    places = logits + row * row_stride + tokens * token_stride
+    old = tl.load(places, mask=changed & (byte != 0))
+    tl.store(places, tl.where((byte >> lanes) & 1 == 1, old, float("-inf")), mask=changed)
