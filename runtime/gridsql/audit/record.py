@@ -93,6 +93,8 @@ class Record:
     role: str | None = None
     attributes: dict[str, Any] = field(default_factory=dict)
     revision: str | None = None
+    constraint: Literal["choice", "json_schema", "grammar"] | None = None
+    """Set when the caller brought a constraint in place of a policy. `revision` then names its JSON."""
     vocabulary: str | None = None
     model: str | None = None
     question: str | None = None

@@ -4,11 +4,13 @@ No model is involved: the record says which tokens were chosen, and replay shows
 from. A record of another SQL version is tried all the same, since most changes touch few masks.
 """
 
+import json
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal
 
-from gridsql import _kernel
+from gridsql import _kernel, constraints
 from gridsql.audit.record import AuditError, Generation, Record, release
 from gridsql.audit.tracing import trace, uses
 from gridsql.errors import GridError
@@ -29,6 +31,11 @@ class Replay:
         return self.status in ("identical", "nothing_to_replay")
 
 
+def _was_checked(record: Record) -> bool:
+    """A request that was turned away, or cut short, can hold a statement that got no verdict."""
+    return record.sql is not None or (record.statement is not None and bool(record.problems))
+
+
 class Replayer:
     """Keeps the few policies and vocabularies that neighbouring records share."""
 
@@ -37,16 +44,17 @@ class Replayer:
         self._policy = lru_cache(maxsize=32)(self._load_policy)
         self._vocabulary = lru_cache(maxsize=4)(self._load_vocabulary)
         self._constraint = lru_cache(maxsize=128)(Role.constraint)
+        self._callers_own = lru_cache(maxsize=32)(self._load_constraint)
 
     def replay(self, record: Record) -> Replay:
         """Raises only if the store fails, which says nothing about the record."""
-        checked = None not in (record.statement, record.role, record.revision)
-        if not (checked or record.generations or record.sql):
+        if not (record.generations or _was_checked(record)):
             return Replay("nothing_to_replay")
         try:
             for number, generation in enumerate(record.generations, 1):
                 self._generation(record, generation, number)
-            self._verdict(record)
+            if _was_checked(record):
+                self._verdict(record)
         except (NotFound, Corrupt) as error:
             return Replay("missing_input", str(error))
         except StoreError:
@@ -61,18 +69,24 @@ class Replayer:
             )
         return Replay("identical")
 
-    def role(self, record: Record) -> Role:
-        if record.revision is None or record.role is None:
-            raise AuditError("the record names no artifact or no role")
-        return self._policy(record.revision).role(record.role)
-
     def vocabulary(self, record: Record) -> _kernel.Vocabulary:
         if record.vocabulary is None:
             raise AuditError("the record names no vocabulary")
         return self._vocabulary(record.vocabulary)
 
     def constraint(self, record: Record) -> _kernel.Constraint:
-        return self._constraint(self.role(record), self.vocabulary(record))
+        if record.constraint and record.revision:
+            return self._callers_own(record.constraint, record.revision, self.vocabulary(record))
+        return self._constraint(self._role(record), self.vocabulary(record))
+
+    def _role(self, record: Record) -> Role:
+        if record.revision is None or record.role is None:
+            raise AuditError("the record names no artifact or no role")
+        return self._policy(record.revision).role(record.role)
+
+    def _load_constraint(self, kind: str, name: str, vocabulary: _kernel.Vocabulary) -> _kernel.Constraint:
+        build: Callable[..., _kernel.Constraint] = getattr(constraints, kind)
+        return build(json.loads(self._store.get_artifact(name)), vocabulary)
 
     def _load_policy(self, revision: str) -> Policy:
         return Policy.from_artifact(self._store.get_artifact(revision))
@@ -93,12 +107,10 @@ class Replayer:
 
     def _verdict(self, record: Record) -> None:
         if record.statement is None:
-            if record.sql is not None:
-                raise AuditError("the record has a secured statement and no statement")
-            return
-        verdict = self.role(record).check(record.statement, record.attributes)
+            raise AuditError("the record has a secured statement and no statement")
+        verdict = self._role(record).check(record.statement, record.attributes)
         if record.sql is None:
-            if verdict.allowed and record.outcome == "denied" and record.problems:
+            if verdict.allowed:
                 raise AuditError("the denied statement passes the check")
             return
         whole = [one.text.strip() for one in record.generations if not one.closed_by_reserve]
