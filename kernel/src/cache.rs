@@ -6,14 +6,33 @@
 
 use std::borrow::Borrow;
 use std::hash::Hash;
+use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use parking_lot::RwLock;
 use rustc_hash::FxHashMap;
 
+use crate::error::{Error, Result};
+
 static BYTES: AtomicUsize = AtomicUsize::new(0);
 static MISSES: AtomicUsize = AtomicUsize::new(0);
 static EVICTIONS: AtomicUsize = AtomicUsize::new(0);
+
+/// `GRIDSQL_CACHE_BYTES` lowers the limit of each cache.
+static CEILING: LazyLock<Result<usize>> = LazyLock::new(|| {
+    let given = std::env::var_os("GRIDSQL_CACHE_BYTES").unwrap_or_default();
+    match given.to_string_lossy().trim() {
+        "" => Ok(usize::MAX),
+        text => text
+            .parse()
+            .map_err(|_| Error(format!("GRIDSQL_CACHE_BYTES must be a number of bytes, not {text:?}"))),
+    }
+});
+
+/// Fails if the environment's limit cannot be read.
+pub fn check_ceiling() -> Result<()> {
+    CEILING.clone().map(drop)
+}
 
 /// Over every cache of the process: the bytes held now, the entries ever built, and those evicted.
 pub fn totals() -> (usize, usize, usize) {
@@ -45,7 +64,10 @@ impl<K, V> Drop for Generation<K, V> {
 
 impl<K: Hash + Eq, V: Clone> Cache<K, V> {
     pub fn new(limit: usize) -> Self {
-        Self { limit, generations: RwLock::default() }
+        Self {
+            limit: CEILING.as_ref().map_or(limit, |&ceiling| limit.min(ceiling)),
+            generations: RwLock::default(),
+        }
     }
 
     #[inline]

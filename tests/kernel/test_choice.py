@@ -1,5 +1,8 @@
 import functools
+import os
 import random
+import subprocess
+import sys
 
 import pytest
 
@@ -72,3 +75,26 @@ def test_a_budget_too_small_for_any_value_says_what_is_needed():
 def test_bad_values_name_their_cause(values, cause):
     with pytest.raises(GridError, match=cause):
         gridsql.choice(values, Vocabulary([b"a", b""], [1]))
+
+
+def test_a_small_cache_evicts_and_gives_the_same_masks():
+    code = """
+import gridsql
+vocab = gridsql.Vocabulary([bytes([byte]) for byte in range(256)], [0])
+values = [str(number) for number in range(300)]
+constraint, chains = gridsql.choice(values, vocab), []
+for value in values:
+    matcher = constraint.matcher()
+    assert all(map(matcher.accept, value.encode() + b"\\0"))
+    chains.append(matcher.trace().chain)
+held, _, evicted = gridsql._kernel.cache_totals()
+print(held <= 2000, evicted > 0, *chains)
+"""
+
+    def run(limit):
+        environment = os.environ | {"GRIDSQL_CACHE_BYTES": limit}
+        return subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True, text=True)
+
+    small, ample = run("2000").stdout.split(), run("").stdout.split()
+    assert (small[:2], ample[:2], small[2:]) == (["True"] * 2, ["False"] * 2, ample[2:])
+    assert "must be a number of bytes" in run("2GB").stderr

@@ -18,6 +18,8 @@ pub struct PyVocabulary(pub Arc<Vocabulary>);
 impl PyVocabulary {
     #[new]
     fn new(tokens: &Bound<'_, PyAny>, eos: &Bound<'_, PyAny>) -> PyResult<Self> {
+        // Every mask starts from a vocabulary, so this is the first call that the setting bears on.
+        crate::cache::check_ceiling()?;
         let py = tokens.py();
         let tokens: Vec<PyBackedBytes> = tokens
             .extract()
