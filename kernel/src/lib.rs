@@ -12,5 +12,6 @@ pub mod matcher;
 pub mod names;
 #[cfg(feature = "python")]
 mod python;
+pub mod sql;
 pub mod trace;
 pub mod vocabulary;

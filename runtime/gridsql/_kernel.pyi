@@ -69,3 +69,24 @@ def cache_totals() -> tuple[int, int, int]:
     """The bytes that all mask caches hold, the entries ever built, and those evicted."""
 
 def choice(values: Sequence[str], vocabulary: Vocabulary) -> Constraint: ...
+
+REFUSAL: str
+SQL_VERSION: int
+
+@final
+class Catalog:
+    def __new__(cls, json: bytes) -> Catalog: ...
+
+@final
+class Role:
+    def __new__(cls, catalog: Catalog, json: bytes) -> Role: ...
+    @property
+    def faults(self) -> list[tuple[int, str]]:
+        """The tables whose grant was dropped because its restrictions cannot be applied, and why."""
+    def check(
+        self, sql: str, attributes: dict[str, bool | int | float | str]
+    ) -> tuple[
+        str | None, list[tuple[str, int, int, str, str | None]], list[tuple[str, int, int | None, int, int]]
+    ]:
+        """The secured statement or None, the problems, and the tables and columns used."""
+    def constraint(self, vocabulary: Vocabulary) -> Constraint: ...

@@ -3,6 +3,7 @@
 mod errors;
 mod matcher;
 mod rows;
+mod sql;
 mod vocabulary;
 
 use pyo3::prelude::*;
@@ -16,5 +17,9 @@ fn _kernel(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(matcher::advance, module)?)?;
     module.add_function(wrap_pyfunction!(matcher::cache_totals, module)?)?;
     module.add_function(wrap_pyfunction!(matcher::choice, module)?)?;
+    module.add_class::<sql::PyCatalog>()?;
+    module.add_class::<sql::PyRole>()?;
+    module.add("REFUSAL", crate::sql::REFUSAL)?;
+    module.add("SQL_VERSION", crate::sql::VERSION)?;
     Ok(())
 }

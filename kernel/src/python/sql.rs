@@ -1,0 +1,94 @@
+//! Catalogs and roles.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use pyo3::prelude::*;
+
+use super::errors::{detached, guarded};
+use crate::sql::catalog::Catalog;
+use crate::sql::check::check;
+use crate::sql::problem::Span;
+use crate::sql::role::Role;
+use crate::sql::secure::Value;
+
+#[pyclass(name = "Catalog", module = "gridsql._kernel", frozen)]
+pub struct PyCatalog(Arc<Catalog>);
+
+#[pymethods]
+impl PyCatalog {
+    #[new]
+    fn new(py: Python<'_>, json: &[u8]) -> PyResult<Self> {
+        Ok(Self(detached(py, || Catalog::from_json(json))??))
+    }
+}
+
+#[pyclass(name = "Role", module = "gridsql._kernel", frozen)]
+pub struct PyRole(Arc<Role>);
+
+#[derive(FromPyObject)]
+enum Attribute {
+    Boolean(bool),
+    Integer(i64),
+    Number(f64),
+    Text(String),
+}
+
+type Problem = (&'static str, usize, usize, String, Option<String>);
+type Use = (&'static str, usize, Option<usize>, usize, usize);
+
+/// Below this, taking the GIL back could cost more than the check.
+const DETACH_BYTES: usize = 4096;
+
+#[pymethods]
+impl PyRole {
+    #[new]
+    fn new(py: Python<'_>, catalog: &PyCatalog, json: &[u8]) -> PyResult<Self> {
+        Ok(Self(Arc::new(detached(py, || Role::from_json(catalog.0.clone(), json))??)))
+    }
+
+    #[getter]
+    fn faults(&self) -> Vec<(usize, String)> {
+        self.0.faults.clone()
+    }
+
+    fn check(
+        &self,
+        py: Python<'_>,
+        sql: &str,
+        attributes: BTreeMap<String, Attribute>,
+    ) -> PyResult<(Option<String>, Vec<Problem>, Vec<Use>)> {
+        let value = |attribute| match attribute {
+            Attribute::Boolean(value) => Value::Boolean(value),
+            Attribute::Integer(value) => Value::Integer(value),
+            Attribute::Number(value) => Value::Number(value),
+            Attribute::Text(value) => Value::Text(value),
+        };
+        let attributes =
+            attributes.into_iter().map(|(name, attribute)| (name.into(), value(attribute))).collect();
+        let work = || check(&self.0, sql, &attributes);
+        let verdict = if sql.len() < DETACH_BYTES { guarded(work) } else { detached(py, work) }?;
+
+        // Python counts characters, so each offset drops the continuation bytes before it.
+        let extra: Vec<_> =
+            sql.bytes().zip(0..).filter(|(byte, _)| byte & 0xc0 == 0x80).map(|(_, at)| at).collect();
+        let characters =
+            |span: Span| [span.start, span.end].map(|at| at - extra.partition_point(|&byte| byte < at));
+        Ok(match verdict {
+            Ok(secured) => {
+                let uses = secured.uses.into_iter().map(|used| {
+                    let [start, end] = characters(used.span);
+                    (used.verb.into(), used.table, used.column, start, end)
+                });
+                (Some(secured.sql), Vec::new(), uses.collect())
+            }
+            Err(problems) => {
+                let problems = problems.into_iter().map(|problem| {
+                    let [start, end] = characters(problem.span);
+                    (problem.code.into(), start, end, problem.message, problem.suggestion)
+                });
+                (None, problems.collect(), Vec::new())
+            }
+        })
+    }
+}

@@ -1,0 +1,121 @@
+//! Function calls: the grant, the number of arguments, and where an aggregate or a window may stand.
+
+use super::{Bind, Binder, Clause, problem};
+use crate::sql::dialect::{Dialect, lower};
+use crate::sql::functions::{Signature, Use};
+use crate::sql::problem::{Code, nearest, shown};
+use crate::sql::tree::{Kind, Node};
+
+/// What a call is by the dialect's built-ins. A user's function is a scalar, unless its syntax says otherwise.
+pub fn usage(dialect: Dialect, call: Node) -> Use {
+    let known = dialect.words().functions.get(&lower(name(call).value())).unwrap_or_default();
+    let fitting = known.iter().find(|signature| takes(signature, call)).map(|signature| signature.usage);
+    let aggregate_syntax = call.child(Kind::Within).or(call.child(Kind::Filter)).is_some();
+    match fitting {
+        _ if aggregate_syntax => Use::Aggregate,
+        Some(usage @ (Use::Aggregate | Use::Window)) => usage,
+        _ => Use::Scalar,
+    }
+}
+
+fn name(call: Node) -> Node {
+    call.children().next().expect("a call has a name")
+}
+
+/// Calls with keywords among their arguments have the shape that the grammar gave them.
+fn takes(signature: &Signature, call: Node) -> bool {
+    let Some(arguments) = call.child(Kind::Arguments).filter(|_| call.child(Kind::Within).is_none()) else {
+        return true;
+    };
+    let values = arguments.children().take_while(|child| !child.is("order") && !child.is("separator"));
+    let count = values.filter(|child| !matches!(child.kind(), Kind::Keyword | Kind::Symbol)).count();
+    match arguments.has("*") {
+        true => name(call).value().eq_ignore_ascii_case("count"),
+        false => signature.takes(count),
+    }
+}
+
+impl<'t> Binder<'t> {
+    pub(super) fn table_call(&mut self, call: Node<'t>) -> Bind {
+        self.check_function(call, true)?;
+        call.parts().skip(1).try_for_each(|part| self.expression(part))
+    }
+
+    pub(super) fn call(&mut self, call: Node<'t>) -> Bind {
+        self.check_function(call, false)?;
+        let (usage, over, frame) =
+            (usage(self.dialect, call), call.child(Kind::Over).is_some(), self.frame());
+        let (clause, before) = (frame.clause, (frame.in_aggregate, frame.in_window));
+        let late = matches!(clause, Clause::Select | Clause::Qualify | Clause::OrderBy);
+        let aggregate = usage == Use::Aggregate && !over;
+        frame.aggregates += usize::from(aggregate);
+        frame.window_calls += usize::from(over);
+        (frame.in_aggregate, frame.in_window) = (before.0 || aggregate, before.1 || over);
+
+        let function = lower(name(call).value());
+        let keywords = call.child(Kind::KeywordArguments).is_some();
+        let fault = match usage {
+            _ if keywords && !matches!(&*function, "substring" | "substr" | "trim") => {
+                Some("takes no keywords".into())
+            }
+            Use::Window if !over => Some("needs OVER".into()),
+            Use::Scalar if over && self.dialect.words().functions.get(&function).is_some() => {
+                Some("is not a window function".into())
+            }
+            _ if over && (before.0 || before.1) => {
+                Some("cannot stand inside an aggregate or a window".into())
+            }
+            _ if aggregate && before.0 => {
+                Some("cannot stand inside another aggregate: use a subquery".into())
+            }
+            _ if aggregate && clause == Clause::Where => {
+                Some("cannot stand in WHERE: use HAVING or a subquery".into())
+            }
+            _ if !late && (over || aggregate && clause != Clause::Having) => {
+                Some(format!("cannot stand in {clause}"))
+            }
+            _ => None,
+        };
+        if let Some(fault) = fault {
+            self.report(problem(Code::Misplaced, call, format!("{} {fault}", shown(&function))))?;
+        }
+        call.children().skip(1).try_for_each(|child| self.expression(child))?;
+        let frame = self.frame();
+        (frame.in_aggregate, frame.in_window) = before;
+        Ok(())
+    }
+
+    fn check_function(&mut self, call: Node, in_from: bool) -> Bind {
+        let leaf = name(call);
+        let function = lower(leaf.value());
+        // In quotes, a name is another function to PostgreSQL, and a stored one to MySQL.
+        let exact = !leaf.is_quoted() || self.dialect == Dialect::Postgres && function == leaf.value();
+        let placed = |signature: &&Signature| (signature.usage == Use::Table) == in_from;
+        let known = self.role.functions.get(&function).filter(|_| exact).unwrap_or_default();
+        if self.trusted || known.iter().filter(placed).any(|signature| takes(signature, call)) {
+            return Ok(());
+        }
+        self.report(match known.iter().find(placed) {
+            Some(&Signature { min, max, .. }) => {
+                let count = match max {
+                    usize::MAX => format!("{min} or more"),
+                    _ if min == max => min.to_string(),
+                    _ => format!("{min} to {max}"),
+                };
+                problem(
+                    Code::Arity,
+                    call,
+                    format!("the number of arguments of {} is {count}", shown(&function)),
+                )
+            }
+            None => {
+                let usable = self.role.functions.iter().filter(|(_, all)| all.iter().any(|one| placed(&one)));
+                let suggestion =
+                    nearest(&function, usable.map(|(name, _)| (name.as_str(), name.to_string())));
+                let message =
+                    format!("there is no function {} that this role may call here", shown(leaf.value()));
+                problem(Code::UnknownFunction, leaf, message).suggest(suggestion)
+            }
+        })
+    }
+}

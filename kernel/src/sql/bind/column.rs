@@ -1,0 +1,253 @@
+//! Column references and `*`, resolved by each engine's own order of columns, aliases and outer queries.
+
+use rustc_hash::FxHashSet;
+
+use super::{Bind, Binder, Clause, Frame, Output, Place, Source, Target, problem};
+use crate::sql::dialect::{Class, Dialect};
+use crate::sql::problem::{Code, Problem, nearest, shown};
+use crate::sql::scope::{self, Field, Found};
+use crate::sql::tree::{Kind, Node};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Position {
+    Operand,
+    /// A whole key of `GROUP BY` or `ORDER BY`.
+    Key,
+    /// The right side of a comparison, where SQLite takes a double-quoted word for a string.
+    Compared,
+}
+
+/// When a select list's alias is tried, relative to the columns of the same query.
+#[derive(PartialEq, Eq)]
+enum Aliases {
+    Never,
+    First,
+    /// After a grouped column, and before any other.
+    AfterGrouped,
+    Last,
+}
+
+impl<'t> Binder<'t> {
+    pub(super) fn column(&mut self, node: Node<'t>, position: Position) -> Bind {
+        let path = node.path();
+        let (name, qualifier) = path.split_last().expect("a column has a name");
+        let found = match qualifier {
+            [] => self.unqualified(node, *name, position),
+            _ => self.qualified(node, qualifier, *name),
+        };
+        match found {
+            Ok(Target::Output(_, nth)) => self.bind_output(node, nth),
+            Ok(target) => {
+                self.note_target(&target, node)?;
+                self.bound.references.insert(node.id, target);
+                Ok(())
+            }
+            Err(problem) => self.report(problem),
+        }
+    }
+
+    pub(super) fn bind_output(&mut self, node: Node, nth: usize) -> Bind {
+        let frame = self.frame();
+        let (select, clause, Output { aggregate, window, .. }) =
+            (frame.node, frame.clause, frame.outputs[nth].clone());
+        let late = matches!(clause, Clause::Select | Clause::Qualify | Clause::OrderBy);
+        if aggregate && (frame.in_aggregate || !late && clause != Clause::Having) || window && !late {
+            let message =
+                format!("{} is an aggregate or window result, which {clause} cannot use", shown(node.text()));
+            return self.report(problem(Code::Misplaced, node, message));
+        }
+        frame.aggregates += usize::from(aggregate);
+        frame.window_calls += usize::from(window);
+        self.bound.references.insert(node.id, Target::Output(select, nth));
+        Ok(())
+    }
+
+    fn note_target(&mut self, target: &Target, node: Node) -> Bind {
+        match target {
+            Target::Column(place) => self.note_read(*place, node),
+            Target::Merged(places) => places.iter().for_each(|&place| self.note_read(place, node)),
+            Target::Row(relation) => {
+                let width = self.relation(*relation).fields.len();
+                self.count_outputs(node, width)?;
+                (0..width).for_each(|column| self.note_read((*relation, column), node));
+            }
+            Target::Output(..) | Target::String => {}
+        }
+        Ok(())
+    }
+
+    fn target(&self, place: Place) -> Target {
+        self.coalesced.get(&place).map_or(Target::Column(place), |all| Target::Merged(all.clone()))
+    }
+
+    fn aliases(&self, frame: &Frame, position: Position) -> Aliases {
+        use Dialect::{Duckdb, Mysql, Postgres, Sqlite};
+        match (frame.clause, self.dialect) {
+            (Clause::OrderBy, _) if position == Position::Key => Aliases::First,
+            (Clause::GroupBy, _) if position == Position::Key => Aliases::Last,
+            (_, Postgres) => Aliases::Never,
+            (Clause::Having, Mysql | Duckdb) if !frame.in_aggregate => Aliases::AfterGrouped,
+            (Clause::GroupBy | Clause::Having | Clause::Qualify | Clause::OrderBy, _) => Aliases::Last,
+            (Clause::Where, Sqlite | Duckdb) | (Clause::Select, Duckdb) => Aliases::Last,
+            _ => Aliases::Never,
+        }
+    }
+
+    fn output_named(&self, frame: &Frame, key: &str) -> Found<usize> {
+        let all = frame.named.get(key).filter(|_| !key.is_empty()).map_or(&[][..], Vec::as_slice);
+        let written = |&nth: &usize| !frame.outputs[nth].field.implicit;
+        let Some(first) = all.iter().copied().find(written).or(all.first().copied()) else {
+            return Found::Missing;
+        };
+        let chosen = &frame.outputs[first];
+        let differs = |&nth: &usize| {
+            let other = &frame.outputs[nth];
+            let same = nth == first || other.target.is_some() && other.target == chosen.target;
+            !same && other.field.implicit == chosen.field.implicit
+        };
+        if all.iter().any(differs) { Found::Ambiguous } else { Found::One(first) }
+    }
+
+    fn unqualified(&self, node: Node, name: Node, position: Position) -> Result<Target, Problem> {
+        let key = name.key(Class::Column);
+        for (depth, frame) in self.frames.iter().rev().enumerate() {
+            let column = scope::unqualified(frame.visible().iter().map(|&id| (id, self.relation(id))), &key);
+            let aliases = if depth == 0 { self.aliases(frame, position) } else { Aliases::Never };
+            let alias_wins = match (aliases, column) {
+                (Aliases::Never, _) => false,
+                (Aliases::First, _) | (_, Found::Missing) => true,
+                (Aliases::AfterGrouped, Found::One(place)) => !frame.grouped.contains(&place),
+                // MySQL settles two columns of one name by the select list.
+                (_, Found::Ambiguous) => self.dialect == Dialect::Mysql,
+                _ => false,
+            };
+            match (if alias_wins { self.output_named(frame, &key) } else { Found::Missing }, column) {
+                (Found::One(nth), _) => return Ok(Target::Output(frame.node, nth)),
+                (Found::Ambiguous, _) | (_, Found::Ambiguous) => {
+                    let message =
+                        format!("{} could mean more than one column: qualify it", shown(name.value()));
+                    return Err(
+                        problem(Code::Ambiguous, node, message).suggest(self.suggestion(name, None, true))
+                    );
+                }
+                (_, Found::One(place)) => return Ok(self.target(place)),
+                (_, Found::Hidden) => return Err(self.unknown(node, name, None)),
+                (_, Found::Missing) => {}
+            }
+        }
+        if self.dialect == Dialect::Sqlite && position == Position::Compared && name.text().starts_with('"') {
+            return Ok(Target::String);
+        }
+        let whole = |&id: &usize| self.relation(id).fields.iter().all(|field| field.readable);
+        let rows = matches!(self.dialect, Dialect::Postgres | Dialect::Duckdb);
+        let row = self.relations_called(&[name]).next().filter(|id| rows && whole(id));
+        row.map(Target::Row).ok_or_else(|| self.unknown(node, name, None))
+    }
+
+    fn qualified(&self, node: Node, qualifier: &[Node], name: Node) -> Result<Target, Problem> {
+        let (key, mut nearest_relation) = (name.key(Class::Column), None);
+        for id in self.relations_called(qualifier) {
+            nearest_relation.get_or_insert(id);
+            match self.relation(id).fields.find(&key) {
+                Found::One(column) => return Ok(Target::Column((id, column))),
+                Found::Ambiguous => {
+                    let message =
+                        format!("{} has more than one column of this name", shown(&self.relation(id).key));
+                    return Err(problem(Code::Ambiguous, node, message));
+                }
+                // These engines go on to an outer relation of the same name.
+                Found::Missing if self.dialect != Dialect::Postgres => {}
+                Found::Missing | Found::Hidden => break,
+            }
+        }
+        Err(match nearest_relation {
+            Some(id) => self.unknown(node, name, Some(id)),
+            None => unknown_relation(node, qualifier).suggest(self.suggestion(name, None, true)),
+        })
+    }
+
+    /// The relations in reach that `alias` or `schema.table` names, innermost first.
+    fn relations_called(&self, qualifier: &[Node]) -> impl Iterator<Item = usize> {
+        let key = qualifier[qualifier.len() - 1].key(Class::Relation);
+        let table = (qualifier.len() > 1)
+            .then(|| self.role.catalog.find(Some(&qualifier[0].key(Class::Relation)), &key));
+        self.in_reach().filter(move |&id| {
+            let declared = &self.bound.relations[id];
+            let same_table = table.is_none_or(|table| table.map(Source::Table) == Some(declared.source));
+            !key.is_empty() && declared.relation.key == key && same_table
+        })
+    }
+
+    fn in_reach(&self) -> impl Iterator<Item = usize> {
+        self.frames.iter().rev().flat_map(Frame::visible).copied()
+    }
+
+    fn unknown(&self, node: Node, name: Node, relation: Option<usize>) -> Problem {
+        let column = shown(name.value());
+        let message = match relation {
+            Some(id) => format!("{} has no column {column}", shown(&self.bound.relations[id].name)),
+            None => format!("there is no column {column} in the tables of this query"),
+        };
+        problem(Code::UnknownColumn, node, message).suggest(self.suggestion(
+            name,
+            relation,
+            relation.is_some(),
+        ))
+    }
+
+    /// The likeliest readable column in reach, those of `preferred` first.
+    fn suggestion(&self, name: Node, preferred: Option<usize>, qualify: bool) -> Option<String> {
+        let columns = preferred.into_iter().chain(self.in_reach()).flat_map(|id| {
+            let readable =
+                self.relation(id).fields.iter().filter(|field| field.readable && !field.key.is_empty());
+            readable.map(move |field| (&*field.name, (id, field)))
+        });
+        let (id, field): (usize, &Field) = nearest(name.value(), columns)?;
+        let (alias, column) = (&self.bound.relations[id].name, self.dialect.spell(&field.name));
+        let qualify = !alias.is_empty() && (qualify || self.in_reach().nth(1).is_some());
+        Some(if qualify { format!("{}.{column}", self.dialect.spell(alias)) } else { column })
+    }
+
+    /// `all` is what a plain `*` covers. Columns that the role may not read are left out.
+    pub(super) fn star(&mut self, node: Node<'t>, all: &[Place]) -> Bind<Vec<Output>> {
+        let qualifier = node.path();
+        let mut places = match &qualifier[..] {
+            [] => all.to_vec(),
+            qualifier => {
+                let id = self
+                    .relations_called(qualifier)
+                    .next()
+                    .ok_or_else(|| unknown_relation(node, qualifier))?;
+                (0..self.relation(id).fields.len()).map(|column| (id, column)).collect()
+            }
+        };
+        self.count_outputs(node, places.len())?;
+        places.retain(|&place| self.field(place).readable);
+        // A name that is not there is ignored, so that a hidden one cannot be told from it.
+        let excluded = node.child(Kind::Names).into_iter().flat_map(Node::parts);
+        let excluded: FxHashSet<_> = excluded.map(|name| name.key(Class::Column)).collect();
+        places.retain(|&place| !excluded.contains(&self.field(place).key));
+        if places.is_empty() {
+            return Err(problem(Code::UnknownColumn, node, "there is no column for * to stand for"));
+        }
+        let mut outputs = Vec::with_capacity(places.len());
+        for place in places {
+            let target = if qualifier.is_empty() { self.target(place) } else { Target::Column(place) };
+            self.note_target(&target, node)?;
+            let field = self.field(place).clone();
+            outputs.push(Output {
+                node: node.id,
+                field,
+                target: Some(target),
+                aggregate: false,
+                window: false,
+            });
+        }
+        Ok(outputs)
+    }
+}
+
+fn unknown_relation(node: Node, qualifier: &[Node]) -> Problem {
+    let name = shown(qualifier[qualifier.len() - 1].value());
+    problem(Code::UnknownTable, node, format!("no table or alias {name} is in reach: add it to FROM"))
+}

@@ -1,0 +1,149 @@
+//! Expressions: subqueries and their widths, casts, enforced values, and the way down to columns and calls.
+
+use super::column::Position;
+use super::{Bind, Binder, Source, Target, problem};
+use crate::sql::dialect::{Class, Dialect, lower};
+use crate::sql::problem::{Code, nearest, shown};
+use crate::sql::tree::{Kind, Node};
+
+impl<'t> Binder<'t> {
+    pub(super) fn expression(&mut self, node: Node<'t>) -> Bind {
+        match node.kind() {
+            Kind::Column => self.column(node, Position::Operand),
+            Kind::Parameter if self.trusted => Ok(()),
+            Kind::Parameter => {
+                Err(problem(Code::Unsupported, node, "parameters are not supported: write the value"))
+            }
+            Kind::Default if self.bound.write.is_none() => {
+                Err(problem(Code::Misplaced, node, "DEFAULT needs a write"))
+            }
+            Kind::Type => self.type_name(node),
+            _ if node.is_leaf() => Ok(()),
+            _ => self.nested(node, |binder| binder.compound_expression(node)),
+        }
+    }
+
+    fn compound_expression(&mut self, node: Node<'t>) -> Bind {
+        match node.kind() {
+            Kind::Call => self.call(node),
+            Kind::Exists => self.query(node.part()).map(drop),
+            Kind::Subquery => {
+                let width = self.operand(node, Position::Operand)?;
+                self.expect_width(node, width, 1)
+            }
+            Kind::Compare
+            | Kind::Quantified
+            | Kind::In
+            | Kind::InQuery
+            | Kind::Between
+            | Kind::Like
+            | Kind::Is => self.comparison(node),
+            Kind::Over | Kind::Window => {
+                let known =
+                    |binder: &mut Self, name: Node| binder.frame().windows.contains(&name.key(Class::Column));
+                if let Some(name) = node.child(Kind::Name).filter(|&name| !known(self, name)) {
+                    self.report(problem(
+                        Code::Syntax,
+                        name,
+                        format!("there is no window {}", shown(name.value())),
+                    ))?;
+                }
+                node.parts().try_for_each(|part| self.expression(part))
+            }
+            _ => node.parts().try_for_each(|part| self.expression(part)),
+        }
+    }
+
+    /// Binds one side of a comparison, which may be a row or a subquery. Returns how many columns it has.
+    fn operand(&mut self, node: Node<'t>, position: Position) -> Bind<usize> {
+        let inner = node.unwrapped();
+        match inner.kind() {
+            Kind::Query => self.query(inner).map(|head| self.width(head)),
+            Kind::Subquery => self.operand(inner.part(), position),
+            Kind::Row => self.expression(inner).map(|()| inner.parts().count()),
+            Kind::Column => self.column(inner, position).map(|()| 1),
+            _ => self.expression(node).map(|()| 1),
+        }
+    }
+
+    fn comparison(&mut self, node: Node<'t>) -> Bind {
+        let left = node.part();
+        let wanted = self.operand(left, Position::Operand)?;
+        let equality =
+            node.kind() == Kind::In || ["=", "==", "<>", "!="].iter().any(|symbol| node.has(symbol));
+        let column = match self.bound.references.get(&left.id) {
+            Some(&Target::Column((relation, column))) if equality => Some((relation, column)),
+            _ => None,
+        };
+        for right in node.parts().skip(1) {
+            let width = self.operand(right, Position::Compared)?;
+            // A call may return a row, and so may a whole-row reference.
+            let opaque = |side: Node| {
+                side.kind() == Kind::Call
+                    || matches!(self.bound.references.get(&side.id), Some(Target::Row(_)))
+            };
+            let row_of_call =
+                opaque(left) && right.kind() == Kind::Row || opaque(right) && left.kind() == Kind::Row;
+            if !row_of_call {
+                self.expect_width(right, width, wanted)?;
+            }
+            if let Some((relation, column)) = column
+                && let Source::Table(table) = self.bound.relations[relation].source
+            {
+                self.check_value(table, column, right)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Holds a literal to the column's enforced values.
+    pub(super) fn check_value(&mut self, table: usize, column: usize, value: Node) -> Bind {
+        let column = &self.role.catalog.tables[table].columns[column];
+        let Some(values) = column.enforced().filter(|_| !self.trusted) else { return Ok(()) };
+        let text = match value.kind() {
+            Kind::String | Kind::Integer | Kind::Number => value.value(),
+            Kind::Column if self.bound.references.get(&value.id) == Some(&Target::String) => {
+                value.part().value()
+            }
+            _ => return Ok(()),
+        };
+        if values.iter().any(|known| known == text) {
+            return Ok(());
+        }
+        let near = nearest(text, values.iter().map(|known| (known.as_str(), known)));
+        let message = format!("{} is not a value of {}", shown(text), shown(&column.name));
+        let suggestion = near.map(|known| format!("'{}'", known.replace('\'', "''")));
+        self.report(problem(Code::UnknownValue, value, message).suggest(suggestion))
+    }
+
+    /// A cast runs the type's own code, and some types look names up, so only known ones pass.
+    fn type_name(&mut self, node: Node) -> Bind {
+        let (leaf, types) = (node.part(), &self.dialect.words().types);
+        let name = lower(leaf.value());
+        let built_in =
+            !leaf.is_quoted() && (types.contains(&*name) || name == "double" && node.has("precision"));
+        if built_in || self.trusted || self.is_readable_enum(leaf) {
+            return Ok(());
+        }
+        let mut known: Vec<_> = types.iter().map(|&name| (name, name.to_owned())).collect();
+        known.sort();
+        let message = format!("{} is not a type that a cast may name", shown(leaf.value()));
+        self.report(problem(Code::UnknownType, leaf, message).suggest(nearest(&name, known)))
+    }
+
+    /// The type of a column in reach that lists its values.
+    fn is_readable_enum(&self, name: Node) -> bool {
+        let key = name.key(Class::Column);
+        let has_it = |declared: &super::Declared| {
+            let Source::Table(table) = declared.source else { return false };
+            let mut columns =
+                self.role.catalog.tables[table].columns.iter().zip(declared.relation.fields.iter());
+            columns.any(|(column, field)| {
+                field.readable && !column.values.is_empty() && column.r#type.as_ref() == Some(&key)
+            })
+        };
+        self.dialect == Dialect::Postgres
+            && !key.starts_with("reg")
+            && self.bound.relations.iter().any(has_it)
+    }
+}

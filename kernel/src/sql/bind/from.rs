@@ -1,0 +1,283 @@
+//! FROM: tables, subqueries, table functions and joins.
+
+use std::sync::Arc;
+
+use super::{Bind, Binder, Declared, MAX_JOINED, MAX_RELATIONS, Place, Source, Use, problem};
+use crate::sql::Name;
+use crate::sql::dialect::{Class, Dialect, lower};
+use crate::sql::problem::{Code, Problem, nearest, shown};
+use crate::sql::role::Verb;
+use crate::sql::scope::{self, Field, Fields, Found, Relation};
+use crate::sql::tree::{Kind, Node};
+
+impl<'t> Binder<'t> {
+    /// Declares the relations of `owner`'s FROM. Returns the columns that `*` stands for, hidden ones too.
+    pub(super) fn from(&mut self, owner: Node<'t>) -> Bind<Vec<Place>> {
+        let (mut star, mut late) = (Vec::new(), Vec::new());
+        for source in owner.child(Kind::From).into_iter().flat_map(Node::parts) {
+            // In SQLite a comma is one more join, so what follows joins all that came before.
+            let before = if self.dialect == Dialect::Sqlite { std::mem::take(&mut star) } else { Vec::new() };
+            star.extend(self.source(source, before, &mut late)?);
+        }
+        late.into_iter().try_for_each(|condition| self.expression(condition))?;
+        Ok(star)
+    }
+
+    /// Adds the source's columns to `star`. SQLite's `ON` sees later relations too, so it goes to `late`.
+    fn source(&mut self, node: Node<'t>, mut star: Vec<Place>, late: &mut Vec<Node<'t>>) -> Bind<Vec<Place>> {
+        let relation = match node.kind() {
+            Kind::Join => return self.nested(node, |binder| binder.join(node, star, late)),
+            Kind::Nested if node.part().kind() == Kind::Join || self.dialect != Dialect::Postgres => {
+                star.extend(self.nested(node, |binder| binder.source(node.part(), Vec::new(), late))?);
+                return Ok(star);
+            }
+            Kind::Nested => {
+                return Err(problem(Code::Syntax, node, "only a join may stand in parentheses here"));
+            }
+            Kind::Table => self.table(node, Verb::Select)?,
+            Kind::Derived => self.derived(node)?,
+            _ => self.table_function(node)?,
+        };
+        let width = self.relation(relation).fields.len();
+        self.count_outputs(node, width)?;
+        star.extend((0..width).map(|column| (relation, column)));
+        Ok(star)
+    }
+
+    fn join(&mut self, node: Node<'t>, before: Vec<Place>, late: &mut Vec<Node<'t>>) -> Bind<Vec<Place>> {
+        let first = if self.dialect == Dialect::Sqlite { 0 } else { self.frame().relations.len() };
+        let sides: Vec<_> = node.parts().take(2).collect();
+        let mut left = self.source(sides[0], before, late)?;
+        let middle = self.frame().relations.len();
+        let mut right = self.source(sides[1], Vec::new(), late)?;
+
+        let (on, using, natural) = (node.child(Kind::On), node.child(Kind::Using), node.has("natural"));
+        if on.is_none() && using.is_none() && !natural && self.dialect == Dialect::Mysql && is_outer(node) {
+            return Err(problem(Code::Syntax, node, "an outer join needs ON or USING"));
+        }
+        match on {
+            Some(on) if self.dialect == Dialect::Sqlite => late.push(on),
+            Some(on) => {
+                let visible = std::mem::replace(&mut self.frame().first_visible, first);
+                self.expression(on)?;
+                self.frame().first_visible = visible;
+            }
+            None => {}
+        }
+        if using.is_none() && !natural {
+            left.append(&mut right);
+            return Ok(left);
+        }
+
+        let relations = self.frame().relations.clone();
+        let sides = [&relations[first..middle], &relations[middle..]];
+        let find = |binder: &Self, side: &[usize], key: &str| {
+            scope::unqualified(side.iter().map(|&id| (id, binder.relation(id))), key)
+        };
+        let names: Vec<(Name, Node)> = match using {
+            Some(using) => using.parts().map(|name| (name.key(Class::Column), name)).collect(),
+            None => {
+                let keys = left.iter().map(|&place| self.field(place).key.clone());
+                keys.filter(|key| find(self, sides[1], key) != Found::Missing)
+                    .map(|key| (key, node))
+                    .collect()
+            }
+        };
+        let mut pairs = Vec::new();
+        for (key, name) in names {
+            let [Found::One(a), Found::One(b)] = sides.map(|side| find(self, side, &key)) else {
+                let message = match using {
+                    Some(_) => format!("each side of the join must have exactly one column {}", shown(&key)),
+                    None => "NATURAL cannot be used here: name the columns with USING or ON".into(),
+                };
+                return Err(problem(Code::UnknownColumn, name, message));
+            };
+            self.note_read(a, name);
+            self.note_read(b, name);
+            self.merge(node, a, b);
+            pairs.push((a, b));
+        }
+        let star = self.joined_star(node, left, right, &pairs);
+        self.bound.merges.insert(node.id, pairs);
+        Ok(star)
+    }
+
+    /// Leaves one of two columns for an unqualified name to find.
+    fn merge(&mut self, join: Node, left: Place, right: Place) {
+        let lost = if join.has("right") { left } else { right };
+        self.bound.relations[lost.0].relation.merged.push(lost.1);
+        if join.has("full") {
+            let all = |place| self.coalesced.get(&place).map_or(vec![place], |all| all.to_vec());
+            self.coalesced.insert(left, [all(left), all(right)].concat().into());
+        }
+    }
+
+    /// SQLite and DuckDB leave a merged column in its place. The others put it first.
+    fn joined_star(
+        &self,
+        join: Node,
+        left: Vec<Place>,
+        right: Vec<Place>,
+        pairs: &[(Place, Place)],
+    ) -> Vec<Place> {
+        let kept = |&(a, b): &(Place, Place)| if join.has("right") { b } else { a };
+        let merged: rustc_hash::FxHashMap<_, _> =
+            pairs.iter().flat_map(|pair| [(pair.0, kept(pair)), (pair.1, kept(pair))]).collect();
+        let swapped = self.dialect == Dialect::Mysql && join.has("right");
+        let (first, second) = if swapped { (right, left) } else { (left, right) };
+        let unmerged = |place: &&Place| !merged.contains_key(*place);
+        let mut star: Vec<_> = match self.dialect {
+            Dialect::Sqlite | Dialect::Duckdb => {
+                first.iter().map(|place| *merged.get(place).unwrap_or(place)).collect()
+            }
+            Dialect::Postgres => {
+                pairs.iter().map(kept).chain(first.iter().filter(unmerged).copied()).collect()
+            }
+            Dialect::Mysql => {
+                let common = first.iter().filter_map(|place| merged.get(place));
+                common.chain(first.iter().filter(unmerged)).copied().collect()
+            }
+        };
+        star.extend(second.iter().filter(unmerged));
+        star
+    }
+
+    /// A table or CTE to read, or the table that a write changes.
+    pub(super) fn table(&mut self, node: Node<'t>, verb: Verb) -> Bind<usize> {
+        let path = node.path();
+        let (name, schema) = (path[path.len() - 1], (path.len() > 1).then(|| path[0].key(Class::Relation)));
+        if let Some((cte, fields)) = if schema.is_none() { self.find_cte(name)? } else { None } {
+            if verb != Verb::Select {
+                return Err(problem(
+                    Code::Unsupported,
+                    name,
+                    "a CTE cannot share its name with the table that is written",
+                ));
+            }
+            return self.declare_as(node, self.stored(name), fields, Source::Cte(cte));
+        }
+        let (catalog, span) = (&self.role.catalog, path[0].span().start..name.span().end);
+        let table = catalog.find(schema.as_ref(), &name.key(Class::Relation));
+        let (table, fields) = match (table, table.and_then(|table| self.role.grant(table))) {
+            (Some(table), _) if self.trusted => (table, Fields::new(self.role.all_fields(table, true))),
+            (Some(table), Some(grant)) if grant.allows(verb) => match verb {
+                Verb::Select => (table, self.role.fields(grant).clone()),
+                _ => (table, self.role.target_fields(grant)),
+            },
+            (Some(table), Some(grant)) if Verb::ALL.iter().any(|&other| grant.allows(other)) => {
+                let verb: &str = verb.into();
+                let message = format!("this role may not {verb} rows of {}", shown(&catalog.spell(table)));
+                return Err(Problem::new(Code::Denied, span, message));
+            }
+            _ => {
+                let known =
+                    self.role.granted(verb).map(|grant| (&*catalog.tables[grant.table].name, grant.table));
+                let message = format!("there is no table {}", shown(&self.tree.text[span.clone()]));
+                let suggestion = nearest(name.value(), known).map(|table| catalog.spell(table));
+                return Err(Problem::new(Code::UnknownTable, span, message).suggest(suggestion));
+            }
+        };
+        self.bound.uses.push(Use { verb, table, column: None, span });
+        self.declare_as(node, catalog.tables[table].name.clone(), fields, Source::Table(table))
+    }
+
+    fn derived(&mut self, node: Node<'t>) -> Bind<usize> {
+        let lateral = node.has("lateral") || self.dialect == Dialect::Duckdb;
+        let visible =
+            std::mem::replace(&mut self.frame().first_visible, if lateral { 0 } else { usize::MAX });
+        let head = self.query(node.part().part())?;
+        self.frame().first_visible = visible;
+        self.declare_as(node, Name::default(), Fields::new(self.result_fields(head)), Source::Derived(head))
+    }
+
+    fn table_function(&mut self, node: Node<'t>) -> Bind<usize> {
+        let call = node.part();
+        self.table_call(call)?;
+        let function = lower(call.part().value());
+        let alias = node.child(Kind::Alias);
+        let alias_name = alias.map(|alias| self.stored(alias.part()));
+        let listed =
+            alias.and_then(|alias| alias.child(Kind::Names)).map_or(0, |names| names.parts().count());
+        let ordinality = node.has("ordinality");
+        let mut names = match (self.dialect, &*function) {
+            (Dialect::Postgres, "json_each" | "jsonb_each" | "json_each_text" | "jsonb_each_text") => {
+                vec!["key", "value"]
+            }
+            (Dialect::Postgres, name) if name.contains("_array_elements") => vec!["value"],
+            (Dialect::Postgres, "unnest")
+                if call.child(Kind::Arguments).is_some_and(|list| list.parts().count() > 1) =>
+            {
+                call.all(Kind::Arguments).flat_map(Node::parts).map(|_| "unnest").collect()
+            }
+            (_, "json_each" | "json_tree") => {
+                vec!["key", "value", "type", "atom", "id", "parent", "fullkey", "path"]
+            }
+            // We know a user's function only by the columns that the statement lists for it.
+            (_, name) if self.dialect.words().functions.get(name).is_none() => {
+                vec![name; listed.saturating_sub(usize::from(ordinality)).max(1)]
+            }
+            (Dialect::Postgres, name) => vec![alias_name.as_deref().unwrap_or(name)],
+            (_, name) => vec![name],
+        };
+        names.extend(ordinality.then_some("ordinality"));
+        let field =
+            |name: &str| Field { name: name.into(), key: name.into(), readable: true, implicit: false };
+        let fields = Fields::new(names.into_iter().map(field).collect());
+        self.declare_as(node, function, fields, Source::Function)
+    }
+
+    /// Declares a relation under its alias, if `node` has one, and otherwise under `name`.
+    fn declare_as(
+        &mut self,
+        node: Node<'t>,
+        mut name: Name,
+        mut fields: Arc<Fields>,
+        source: Source,
+    ) -> Bind<usize> {
+        if let Some(alias) = node.child(Kind::Alias) {
+            name = self.stored(alias.part());
+            if let Some(names) = alias.child(Kind::Names) {
+                if self.dialect == Dialect::Mysql && node.kind() == Kind::Table {
+                    return Err(problem(
+                        Code::Syntax,
+                        names,
+                        "MySQL takes a column list only after a subquery",
+                    ));
+                }
+                fields = self.renamed(fields.to_vec(), Some(names))?;
+            }
+        }
+        let key = self.dialect.key(Class::Relation, &name, true);
+        self.declare(node, name, Relation::new(key, fields), source)
+    }
+
+    pub(super) fn declare(
+        &mut self,
+        node: Node,
+        name: Name,
+        relation: Relation,
+        source: Source,
+    ) -> Bind<usize> {
+        let (id, frame) = (self.bound.relations.len(), self.frames.last().expect("a frame is open"));
+        if id == MAX_RELATIONS || frame.relations.len() == MAX_JOINED {
+            let message =
+                format!("a FROM may have {MAX_JOINED} relations at most, and a statement {MAX_RELATIONS}");
+            return Err(problem(Code::TooLarge, node, message));
+        }
+        if !name.is_empty() && frame.relations.iter().any(|&other| self.relation(other).key == relation.key) {
+            let message = format!("two relations are called {}: give one another alias", shown(&name));
+            return Err(problem(Code::Duplicate, node, message));
+        }
+        self.bound.relations.push(Declared { relation, name, source, node: node.id, owner: frame.node });
+        self.frame().relations.push(id);
+        Ok(id)
+    }
+
+    pub(super) fn field(&self, (relation, column): Place) -> &Field {
+        &self.relation(relation).fields[column]
+    }
+}
+
+fn is_outer(join: Node) -> bool {
+    join.has("left") || join.has("right")
+}

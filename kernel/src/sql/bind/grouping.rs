@@ -1,0 +1,193 @@
+//! Finds what an engine rejects in a grouped or `DISTINCT` query, so that a model can repair it.
+//!
+//! It reports only what is certain. MySQL's rule depends on a setting and on unique keys that the
+//! catalog lacks, so there it is left to the engine.
+
+use super::{Bind, Binder, Output, Place, Source, Target, call, problem};
+use crate::sql::dialect::{Class, Dialect, lower};
+use crate::sql::functions::Use;
+use crate::sql::problem::{Code, shown};
+use crate::sql::tree::{Kind, Node};
+
+/// Past this many keys the search would be quadratic, and the engine is left to judge.
+const MAX_KEYS: usize = 200;
+
+/// Whether a key of `GROUP BY` is itself a list of keys.
+pub fn is_set(key: Node, dialect: Dialect) -> bool {
+    let rolls = |name: Node| !name.is_quoted() && matches!(&*lower(name.text()), "rollup" | "cube");
+    match key.kind() {
+        Kind::GroupingSets => true,
+        Kind::Row => matches!(dialect, Dialect::Postgres | Dialect::Duckdb),
+        Kind::Call => {
+            let plain =
+                key.parts().count() == 2 && key.child(Kind::Arguments).is_some_and(|list| !list.has("order"));
+            plain && dialect != Dialect::Sqlite && rolls(key.part())
+        }
+        _ => false,
+    }
+}
+
+pub fn members(list: Node) -> impl Iterator<Item = Node> {
+    list.child(Kind::Arguments).unwrap_or(list).parts().filter(|part| part.kind() != Kind::Name)
+}
+
+/// Whether two expressions are written alike, where `decide` does not say.
+pub fn alike(a: Node, b: Node, decide: &impl Fn(Node, Node) -> Option<bool>) -> bool {
+    let (a, b) = (a.unwrapped(), b.unwrapped());
+    decide(a, b).unwrap_or_else(|| match a.kind() {
+        kind if kind != b.kind() => false,
+        Kind::String => a.value() == b.value(),
+        _ if a.is_leaf() => a.value().eq_ignore_ascii_case(b.value()),
+        _ => {
+            let (mut left, mut right) = (a.children(), b.children());
+            left.all(|a| right.next().is_some_and(|b| alike(a, b, decide))) && right.next().is_none()
+        }
+    })
+}
+
+/// The keys of one query.
+#[derive(Default)]
+struct Keys<'t> {
+    columns: Vec<Place>,
+    expressions: Vec<Node<'t>>,
+}
+
+impl<'t> Binder<'t> {
+    /// `aggregated` is by the select list and `HAVING`; `with_order` counts `ORDER BY` too.
+    pub(super) fn check_grouping(
+        &mut self,
+        select: Node<'t>,
+        order: Option<Node<'t>>,
+        aggregated: bool,
+        with_order: bool,
+    ) -> Bind {
+        let sorted = || order.into_iter().flat_map(Node::parts).map(Node::part);
+        let group = select.child(Kind::GroupBy);
+        match self.dialect {
+            Dialect::Sqlite | Dialect::Mysql if with_order && !aggregated => {
+                let message = "ORDER BY has an aggregate, so the query needs GROUP BY";
+                return self.report(problem(Code::Ungrouped, order.unwrap_or(select), message));
+            }
+            Dialect::Sqlite | Dialect::Mysql => return Ok(()),
+            _ if group.is_some_and(|group| group.has("all")) => return Ok(()),
+            _ => {}
+        }
+        let outputs = self.bound.outputs[&select.id].clone();
+        let plain_distinct = select.child(Kind::Distinct).is_some_and(|distinct| !distinct.has("on"));
+        if plain_distinct && self.dialect == Dialect::Postgres && outputs.len() <= MAX_KEYS {
+            let mut listed = Keys::default();
+            outputs.iter().for_each(|output| self.add_output(&mut listed, output));
+            let unlisted = |&key: &Node<'t>| self.output_of(key).is_none() && !self.is_key(&listed, key);
+            if let Some(key) = sorted().find(unlisted) {
+                return self.report(problem(
+                    Code::Ungrouped,
+                    key,
+                    "with DISTINCT, ORDER BY takes only what is selected",
+                ));
+            }
+        }
+        if !aggregated && !with_order {
+            return Ok(());
+        }
+        let mut keys = Keys::default();
+        group.into_iter().for_each(|group| self.add_keys(&mut keys, group));
+        if keys.columns.len() + keys.expressions.len() > MAX_KEYS {
+            return Ok(());
+        }
+        let starred =
+            outputs.iter().map(|output| (self.tree.node(output.node), &output.target)).find_map(|pair| {
+                match pair {
+                    (star, &Some(Target::Column(place))) if star.kind() == Kind::Star => {
+                        (!self.is_grouped(select, &keys, place)).then_some(star)
+                    }
+                    _ => None,
+                }
+            });
+        let mut expressions = select.all(Kind::Item).chain(select.child(Kind::Having)).chain(sorted());
+        match starred.or_else(|| expressions.find_map(|node| self.ungrouped(select, &keys, node))) {
+            None => Ok(()),
+            Some(column) => {
+                let message = format!("{} must be in GROUP BY or inside an aggregate", shown(column.text()));
+                self.report(problem(Code::Ungrouped, column, message))
+            }
+        }
+    }
+
+    fn output_of(&self, node: Node) -> Option<&Output> {
+        match self.bound.references.get(&node.unwrapped().id)? {
+            Target::Output(select, nth) => self.bound.outputs.get(select)?.get(*nth),
+            _ => None,
+        }
+    }
+
+    fn add_keys(&self, keys: &mut Keys<'t>, list: Node<'t>) {
+        for key in members(list) {
+            match (self.output_of(key), self.bound.references.get(&key.unwrapped().id)) {
+                _ if is_set(key, self.dialect) => self.add_keys(keys, key),
+                (Some(output), _) => self.add_output(keys, output),
+                (_, Some(&Target::Column(place))) => keys.columns.push(place),
+                _ => keys.expressions.push(key),
+            }
+        }
+    }
+
+    fn add_output(&self, keys: &mut Keys<'t>, output: &Output) {
+        match (&output.target, self.tree.node(output.node)) {
+            (Some(Target::Column(place)), _) => keys.columns.push(*place),
+            (_, item) if item.kind() == Kind::Item => keys.expressions.push(item.part()),
+            _ => {}
+        }
+    }
+
+    fn is_key(&self, keys: &Keys, node: Node) -> bool {
+        let target = |node: Node| self.bound.references.get(&node.id);
+        let decide = |a: Node, b: Node| match (target(a), target(b)) {
+            // Spellings that an engine takes for one are too many to list, so these pass.
+            _ if [Kind::Cast, Kind::Subquery].contains(&a.kind()) && a.kind() == b.kind() => Some(true),
+            (Some(Target::Output(..)), _) | (_, Some(Target::Output(..))) => Some(true),
+            (None, None) => None,
+            (a, b) => Some(a == b),
+        };
+        match target(node.unwrapped()) {
+            Some(Target::Column(place)) => keys.columns.contains(place),
+            _ => keys.expressions.iter().any(|&key| alike(key, node, &decide)),
+        }
+    }
+
+    /// PostgreSQL lets a table's primary key stand for its other columns.
+    fn is_grouped(&self, select: Node, keys: &Keys, (relation, column): Place) -> bool {
+        let declared = &self.bound.relations[relation];
+        let grouped = |column| keys.columns.contains(&(relation, column));
+        let by_primary_key = || {
+            let Source::Table(table) = declared.source else { return false };
+            let table = &self.role.catalog.tables[table];
+            let key = |name: &str| self.dialect.key(Class::Column, name, true);
+            let index = |name: &str| table.columns.iter().position(|column| key(&column.name) == key(name));
+            let some = keys.columns.iter().any(|place| place.0 == relation);
+            some && table.primary_key.iter().all(|name| index(name).is_none_or(grouped))
+        };
+        let merged = self.bound.merges.values().flatten().any(|&(a, b)| [a, b].contains(&(relation, column)));
+        declared.owner != select.id
+            || grouped(column)
+            || merged
+            || self.dialect == Dialect::Postgres && by_primary_key()
+    }
+
+    /// The first column under `node` that is neither a key nor aggregated.
+    fn ungrouped(&self, select: Node, keys: &Keys, node: Node<'t>) -> Option<Node<'t>> {
+        let name = || lower(node.children().next().map_or("", Node::value));
+        let user_function = || self.dialect.words().functions.get(&name()).is_none();
+        let aggregate =
+            || call::usage(self.dialect, node) == Use::Aggregate && node.child(Kind::Over).is_none();
+        // A key may be the start of a chain, as `a + b` is of `a + b + c`.
+        let chain = || keys.expressions.iter().any(|key| key.unwrapped().kind() == node.kind());
+        match (node.kind(), self.bound.references.get(&node.id)) {
+            (_, Some(&Target::Column(place))) => (!self.is_grouped(select, keys, place)).then_some(node),
+            (Kind::Query, _) | (_, Some(_)) => None,
+            (Kind::Call, _) if user_function() || aggregate() => None,
+            (Kind::Binary | Kind::And | Kind::Or, _) if chain() => None,
+            _ if node.is_leaf() || self.is_key(keys, node) => None,
+            _ => node.parts().find_map(|part| self.ungrouped(select, keys, part)),
+        }
+    }
+}

@@ -1,0 +1,210 @@
+//! Binds a finished statement as the engine would, against the whole catalog, and holds each table,
+//! column and function to the role. A hidden name gets the same problem as a missing one.
+
+mod call;
+mod column;
+mod expression;
+mod from;
+mod grouping;
+mod query;
+mod report;
+mod write;
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+pub use report::{Bound, Cte, Declared, Output, Place, Source, Target, Use, Write};
+
+use super::Name;
+use super::dialect::{Class, Dialect};
+use super::problem::{Code, Problem};
+use super::role::{Role, Verb};
+use super::scope::{Fields, Relation};
+use super::tree::{Kind, Node, NodeId, Tree};
+
+/// In one statement, and in one FROM clause.
+pub const MAX_RELATIONS: usize = 1_000;
+pub const MAX_JOINED: usize = 64;
+/// Columns of all select lists and subqueries together, with each `*` expanded.
+pub const MAX_OUTPUTS: usize = 100_000;
+/// Binding calls itself for each level of the tree and for each CTE that is used before it is defined.
+const MAX_NESTING: usize = 2 * super::parser::MAX_DEPTH;
+const MAX_PROBLEMS: usize = 10;
+
+type Bind<T = ()> = Result<T, Problem>;
+
+pub fn statement(role: &Role, tree: &Tree) -> Result<Bound, Vec<Problem>> {
+    let (mut binder, root) = (Binder::new(role, tree, false), tree.root());
+    let outcome = match root.kind() {
+        Kind::Query => binder.query(root).and_then(|_| match role.granted(Verb::Select).next() {
+            Some(_) => Ok(()),
+            None => Err(problem(Code::Denied, root, "this role may not select")),
+        }),
+        _ => binder.write(root),
+    };
+    binder.finish(outcome)
+}
+
+/// A row filter or a mask of `table`, which is relation 0. Its author may read and call anything.
+pub fn expression(role: &Role, table: usize, tree: &Tree) -> Result<Bound, Vec<Problem>> {
+    let (mut binder, root) = (Binder::new(role, tree, true), tree.root());
+    let name = role.catalog.tables[table].name.clone();
+    let key = binder.dialect.key(Class::Relation, &name, true);
+    let relation = Relation::new(key, Fields::new(role.all_fields(table, true)));
+    binder.frames.push(Frame::new(root, Clause::Where));
+    let outcome =
+        binder.declare(root, name, relation, Source::Table(table)).and_then(|_| binder.expression(root));
+    binder.finish(outcome)
+}
+
+struct Binder<'t> {
+    role: &'t Role,
+    tree: &'t Tree<'t>,
+    dialect: Dialect,
+    /// Binding a policy's own expression, which grants do not limit.
+    trusted: bool,
+    bound: Bound,
+    /// The open queries, outermost first.
+    frames: Vec<Frame>,
+    /// The CTEs in scope, outermost first.
+    ctes: Vec<query::CteInScope>,
+    /// For the surviving column of a `FULL JOIN ... USING`, all that it stands for.
+    coalesced: FxHashMap<Place, Arc<[Place]>>,
+    /// Those that did not stop the binding.
+    problems: Vec<Problem>,
+    outputs: usize,
+    nesting: usize,
+}
+
+struct Frame {
+    node: NodeId,
+    clause: Clause,
+    /// Indexes into `Bound::relations`. A name sees those from `first_visible` on.
+    relations: Vec<usize>,
+    first_visible: usize,
+    outputs: Vec<Output>,
+    /// The outputs that have a name, by key.
+    named: FxHashMap<Name, Vec<usize>>,
+    grouped: rustc_hash::FxHashSet<Place>,
+    windows: Vec<Name>,
+    in_aggregate: bool,
+    in_window: bool,
+    /// How many of each have been met.
+    aggregates: usize,
+    window_calls: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "UPPERCASE")]
+enum Clause {
+    From,
+    Select,
+    Where,
+    #[strum(to_string = "GROUP BY")]
+    GroupBy,
+    Having,
+    Qualify,
+    #[strum(to_string = "ORDER BY")]
+    OrderBy,
+    Limit,
+    Values,
+    Set,
+    Returning,
+}
+
+impl Frame {
+    fn new(node: Node, clause: Clause) -> Self {
+        Self {
+            node: node.id,
+            clause,
+            relations: Vec::new(),
+            first_visible: 0,
+            outputs: Vec::new(),
+            named: FxHashMap::default(),
+            grouped: Default::default(),
+            windows: Vec::new(),
+            in_aggregate: false,
+            in_window: false,
+            aggregates: 0,
+            window_calls: 0,
+        }
+    }
+
+    fn visible(&self) -> &[usize] {
+        self.relations.get(self.first_visible..).unwrap_or_default()
+    }
+}
+
+fn problem(code: Code, node: Node, message: impl Into<String>) -> Problem {
+    Problem::new(code, node.span(), message)
+}
+
+impl<'t> Binder<'t> {
+    fn new(role: &'t Role, tree: &'t Tree<'t>, trusted: bool) -> Self {
+        Self {
+            role,
+            tree,
+            dialect: role.catalog.dialect,
+            trusted,
+            bound: Bound::default(),
+            frames: Vec::new(),
+            ctes: Vec::new(),
+            coalesced: FxHashMap::default(),
+            problems: Vec::new(),
+            outputs: 0,
+            nesting: 0,
+        }
+    }
+
+    fn finish(mut self, outcome: Bind) -> Result<Bound, Vec<Problem>> {
+        self.problems.extend(outcome.err());
+        self.problems.sort_by_key(|problem| problem.span.start);
+        if self.problems.is_empty() { Ok(self.bound) } else { Err(self.problems) }
+    }
+
+    /// Notes a problem and goes on, so that one verdict can name several.
+    fn report(&mut self, problem: Problem) -> Bind {
+        if self.problems.len() + 1 == MAX_PROBLEMS {
+            return Err(problem);
+        }
+        self.problems.push(problem);
+        Ok(())
+    }
+
+    fn frame(&mut self) -> &mut Frame {
+        self.frames.last_mut().expect("a frame is open")
+    }
+
+    fn relation(&self, id: usize) -> &Relation {
+        &self.bound.relations[id].relation
+    }
+
+    fn nested<T>(&mut self, node: Node, bind: impl FnOnce(&mut Self) -> Bind<T>) -> Bind<T> {
+        if self.nesting == MAX_NESTING {
+            return Err(problem(Code::TooLarge, node, "this is nested too deeply"));
+        }
+        self.nesting += 1;
+        let outcome = bind(self);
+        self.nesting -= 1;
+        outcome
+    }
+
+    fn count_outputs(&mut self, node: Node, count: usize) -> Bind {
+        self.outputs += count;
+        if self.outputs > MAX_OUTPUTS {
+            return Err(problem(
+                Code::TooLarge,
+                node,
+                format!("a statement may have {MAX_OUTPUTS} columns at most"),
+            ));
+        }
+        Ok(())
+    }
+
+    fn note_read(&mut self, (relation, column): Place, node: Node) {
+        if let Source::Table(table) = self.bound.relations[relation].source {
+            self.bound.uses.push(Use { verb: Verb::Select, table, column: Some(column), span: node.span() });
+        }
+    }
+}

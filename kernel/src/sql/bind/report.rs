@@ -1,0 +1,98 @@
+//! What the binder found: each reference and what it means. Securing edits the text by this.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use crate::sql::Name;
+use crate::sql::problem::Span;
+use crate::sql::role::Verb;
+use crate::sql::scope::{Field, Relation};
+use crate::sql::tree::NodeId;
+
+/// A relation of `Bound::relations`, and a column of its fields. A table's fields are in the catalog's order.
+pub type Place = (usize, usize);
+
+#[derive(Default)]
+pub struct Bound {
+    pub relations: Vec<Declared>,
+    /// By `Column` node, and by the key of an `ORDER BY`, `GROUP BY` or `DISTINCT ON` that names an output.
+    pub references: FxHashMap<NodeId, Target>,
+    /// By `Select`, `Values` and `Returning` node, with each `*` expanded to what the role may read.
+    pub outputs: FxHashMap<NodeId, Vec<Output>>,
+    /// By `Join` node: the left and right columns that its `USING` or `NATURAL` compares.
+    pub merges: FxHashMap<NodeId, Vec<(Place, Place)>>,
+    pub ctes: Vec<Cte>,
+    pub write: Option<Write>,
+    pub uses: Vec<Use>,
+}
+
+pub struct Declared {
+    pub relation: Relation,
+    /// The alias, or else the table's name, as stored or as written. Empty for a subquery with no alias.
+    pub name: Name,
+    pub source: Source,
+    /// Its `Table`, `Derived` or `TableFunction` node; in a filter or mask, the root.
+    pub node: NodeId,
+    /// The `Select`, `Insert`, `Update` or `Delete` node that declares it.
+    pub owner: NodeId,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Source {
+    Table(usize),
+    /// An index into `Bound::ctes`.
+    Cte(usize),
+    /// The `Select` or `Values` node whose outputs name the columns.
+    Derived(NodeId),
+    Function,
+}
+
+pub struct Cte {
+    pub node: NodeId,
+    pub key: Name,
+    /// The `Select` or `Values` node whose outputs name the columns, unless the CTE lists them.
+    pub head: NodeId,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Target {
+    Column(Place),
+    /// The column of a `FULL JOIN ... USING`: the first of these that is not null.
+    Merged(Arc<[Place]>),
+    /// An output of this `Select`, by alias or by position. After a set operation, of its first arm.
+    Output(NodeId, usize),
+    /// A whole row of this relation, every known column of which is readable.
+    Row(usize),
+    /// In SQLite, a double-quoted word that names no column.
+    String,
+}
+
+#[derive(Clone)]
+pub struct Output {
+    /// Its `Item` or `Star` node; in `Values`, the first row's cell.
+    pub node: NodeId,
+    pub field: Field,
+    /// Where it is just a column.
+    pub target: Option<Target>,
+    /// Whether it holds an aggregate or a window function.
+    pub aggregate: bool,
+    pub window: bool,
+}
+
+pub struct Write {
+    pub verb: Verb,
+    pub relation: usize,
+    /// The table's columns that are given values, in the order written.
+    pub columns: Vec<usize>,
+    /// For `UPDATE`, the value of each.
+    pub values: Vec<NodeId>,
+}
+
+/// A table or column that a grant let through.
+pub struct Use {
+    pub verb: Verb,
+    pub table: usize,
+    pub column: Option<usize>,
+    pub span: Span,
+}

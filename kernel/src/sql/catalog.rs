@@ -1,0 +1,125 @@
+//! Every table and column of a database, hidden ones too, as an artifact describes them.
+
+use std::sync::Arc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use serde::Deserialize;
+
+use super::Name;
+use super::dialect::{Class, Dialect};
+use super::problem::shown;
+use crate::error::{Error, Result};
+
+/// No engine takes more in one table.
+pub const MAX_COLUMNS: usize = 32_767;
+pub const MAX_NAME_BYTES: usize = 1024;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Catalog {
+    pub dialect: Dialect,
+    /// Where a table with no schema is. In MySQL it may be unknown: then it is the connection's.
+    pub default_schema: Option<Name>,
+    /// What a statement may call that unknown schema.
+    database: Option<Name>,
+    pub tables: Vec<Table>,
+    /// By the keys of the schema, empty for the default one, and of the table.
+    #[serde(skip)]
+    index: FxHashMap<(Name, Name), usize>,
+    /// The key of the default schema's name.
+    #[serde(skip)]
+    pub home: Option<Name>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Table {
+    /// `None` in the default schema.
+    pub schema: Option<Name>,
+    pub name: Name,
+    #[serde(default)]
+    pub primary_key: Vec<Name>,
+    #[serde(default)]
+    pub columns: Vec<Column>,
+}
+
+#[derive(Deserialize)]
+pub struct Column {
+    pub name: Name,
+    /// As the DDL spells it.
+    pub r#type: Option<Name>,
+    #[serde(default)]
+    pub values: Vec<Name>,
+    #[serde(default)]
+    enforce: bool,
+    #[serde(default)]
+    pub generated: bool,
+}
+
+impl Column {
+    /// The only literals that the column may be compared with or set to.
+    pub fn enforced(&self) -> Option<&[Name]> {
+        self.enforce.then_some(&self.values)
+    }
+}
+
+impl Catalog {
+    pub fn from_json(json: &[u8]) -> Result<Arc<Self>> {
+        let mut catalog: Self = serde_json::from_slice(json)
+            .map_err(|error| Error(format!("the catalog cannot be read: {error}")))?;
+        let dialect = catalog.dialect;
+        let key = |name: &Name| dialect.key(Class::Relation, name, true);
+        catalog.default_schema = catalog.default_schema.or(dialect.default_schema().map(Name::from));
+        catalog.home = catalog.default_schema.as_ref().or(catalog.database.as_ref()).map(key);
+        let default = catalog.default_schema.as_ref().map(key);
+        let mut columns = FxHashSet::default();
+        for (id, table) in catalog.tables.iter_mut().enumerate() {
+            let fault = |what: String| Err(Error(format!("table {} {what}", shown(&table.name))));
+            let names =
+                table.columns.iter().map(|column| &column.name).chain(&table.schema).chain([&table.name]);
+            if let Some(name) =
+                { names }.find(|name| !(1..=MAX_NAME_BYTES).contains(&name.len()) || name.contains('\0'))
+            {
+                return fault(format!(
+                    "has the name {}, which is empty, too long or holds a NUL",
+                    shown(name)
+                ));
+            }
+            if table.columns.len() > MAX_COLUMNS {
+                return fault(format!("has more than {MAX_COLUMNS} columns"));
+            }
+            columns.clear();
+            let again = |column: &&Column| !columns.insert(dialect.key(Class::Column, &column.name, true));
+            if let Some(column) = table.columns.iter().find(again) {
+                return fault(format!("has two columns that {dialect} reads as {}", shown(&column.name)));
+            }
+            let schema = table.schema.as_ref().map(key).filter(|schema| Some(schema) != default.as_ref());
+            if catalog.index.insert((schema.clone().unwrap_or_default(), key(&table.name)), id).is_some() {
+                return fault(format!("is there twice, as {dialect} reads names"));
+            }
+            if schema.is_none() {
+                table.schema = None;
+            } else if schema == catalog.home {
+                catalog.home = None;
+            }
+        }
+        Ok(Arc::new(catalog))
+    }
+
+    /// By keys.
+    pub fn find(&self, schema: Option<&Name>, table: &Name) -> Option<usize> {
+        let schema = match schema {
+            Some(schema) if schema.is_empty() => return None,
+            Some(schema) if Some(schema) != self.home.as_ref() => schema.clone(),
+            _ => Name::default(),
+        };
+        self.index.get(&(schema, table.clone())).copied()
+    }
+
+    /// A table as a person would write it.
+    pub fn spell(&self, table: usize) -> String {
+        let table = &self.tables[table];
+        let names = table.schema.iter().chain([&table.name]);
+        names.map(|name| self.dialect.spell(name)).collect::<Vec<_>>().join(".")
+    }
+}

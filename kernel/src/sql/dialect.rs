@@ -1,0 +1,135 @@
+//! What differs between the engines, apart from the grammar: their words, and how they read a name.
+
+use std::sync::OnceLock;
+
+use rustc_hash::FxHashSet;
+use serde::Deserialize;
+
+use super::Name;
+use super::functions::Functions;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Dialect {
+    Postgres,
+    Mysql,
+    Sqlite,
+    Duckdb,
+}
+
+/// MySQL on Linux tells the case of a table or alias apart, but not that of a column.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Class {
+    Relation,
+    Column,
+}
+
+pub struct Words {
+    pub reserved: FxHashSet<&'static str>,
+    /// Not reserved, but an alias only after `AS`.
+    pub labels: FxHashSet<&'static str>,
+    pub types: FxHashSet<&'static str>,
+    pub functions: Functions,
+}
+
+/// PostgreSQL cuts a longer name to this many bytes.
+const POSTGRES_NAME_BYTES: usize = 63;
+
+impl Dialect {
+    pub const ALL: [Self; 4] = [Self::Postgres, Self::Mysql, Self::Sqlite, Self::Duckdb];
+
+    pub fn words(self) -> &'static Words {
+        static WORDS: [OnceLock<Words>; 4] = [const { OnceLock::new() }; 4];
+        WORDS[self as usize].get_or_init(|| {
+            let text = match self {
+                Self::Postgres => include_str!("dialects/postgres.txt"),
+                Self::Mysql => include_str!("dialects/mysql.txt"),
+                Self::Sqlite => include_str!("dialects/sqlite.txt"),
+                Self::Duckdb => include_str!("dialects/duckdb.txt"),
+            };
+            Words {
+                reserved: section(text, "reserved").collect(),
+                labels: section(text, "labels").collect(),
+                types: section(text, "types").collect(),
+                functions: Functions::built_in(|name| section(text, name)),
+            }
+        })
+    }
+
+    pub fn default_schema(self) -> Option<&'static str> {
+        match self {
+            Self::Postgres => Some("public"),
+            Self::Mysql => None,
+            Self::Sqlite | Self::Duckdb => Some("main"),
+        }
+    }
+
+    /// The bytes that open a quoted name, the usual one first.
+    pub fn quotes(self) -> &'static [u8] {
+        match self {
+            Self::Postgres | Self::Duckdb => b"\"",
+            Self::Mysql => b"`",
+            Self::Sqlite => b"\"`[",
+        }
+    }
+
+    /// Whether the engine ignores ASCII case in a name that is written so.
+    pub fn folds(self, class: Class, quoted: bool) -> bool {
+        match self {
+            Self::Postgres => !quoted,
+            Self::Mysql => class == Class::Column,
+            Self::Sqlite | Self::Duckdb => true,
+        }
+    }
+
+    /// Two names are one to the engine when their keys are equal. A catalog's names count as quoted.
+    pub fn key(self, class: Class, name: &str, quoted: bool) -> Name {
+        let mut end = if self == Self::Postgres { name.len().min(POSTGRES_NAME_BYTES) } else { name.len() };
+        while !name.is_char_boundary(end) {
+            end -= 1;
+        }
+        if self.folds(class, quoted) { lower(&name[..end]) } else { name[..end].into() }
+    }
+
+    /// Whether a name with this key can be written without quotes.
+    pub fn is_bare(self, key: &str) -> bool {
+        key.bytes().next().is_some_and(starts_word)
+            && key.bytes().all(continues_word)
+            && !(self == Self::Postgres && key.bytes().any(|byte| byte.is_ascii_uppercase()))
+            && !self.words().reserved.contains(&*lower(key))
+    }
+
+    pub fn quote(self, name: &str) -> String {
+        let quote = char::from(self.quotes()[0]);
+        format!("{quote}{}{quote}", name.replace(quote, &format!("{quote}{quote}")))
+    }
+
+    /// A stored name as a person would write it: in quotes only where it needs them.
+    pub fn spell(self, name: &str) -> String {
+        if self.is_bare(name) { name.into() } else { self.quote(name) }
+    }
+}
+
+pub fn lower(text: &str) -> Name {
+    smol_str::StrExt::to_ascii_lowercase_smolstr(text)
+}
+
+pub fn starts_word(byte: u8) -> bool {
+    byte.is_ascii_alphabetic() || byte == b'_' || !byte.is_ascii()
+}
+
+pub fn continues_word(byte: u8) -> bool {
+    starts_word(byte) || byte.is_ascii_digit() || byte == b'$'
+}
+
+pub fn closing_quote(opening: u8) -> u8 {
+    if opening == b'[' { b']' } else { opening }
+}
+
+fn section(text: &'static str, name: &str) -> impl Iterator<Item = &'static str> + use<> {
+    let header = format!("[{name}]");
+    let lines = text.lines().skip_while(move |line| *line != header).skip(1);
+    let body = lines.take_while(|line| !line.starts_with('[')).filter(|line| !line.starts_with('#'));
+    body.flat_map(str::split_whitespace)
+}

@@ -1,0 +1,180 @@
+//! What one role may do with a catalog. Whatever is not granted here is denied.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::sync::{Arc, OnceLock};
+
+use rustc_hash::FxHashMap;
+use serde::Deserialize;
+
+use super::catalog::Catalog;
+use super::dialect::{Class, lower};
+use super::functions::Functions;
+use super::scope::{Field, Fields};
+use super::{Name, secure};
+use crate::error::{Error, Result};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
+pub enum Verb {
+    Select,
+    Insert,
+    Update,
+    Delete,
+}
+
+impl Verb {
+    pub const ALL: [Self; 4] = [Self::Select, Self::Insert, Self::Update, Self::Delete];
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum AttributeType {
+    Integer,
+    Number,
+    Text,
+    Boolean,
+    Uuid,
+    Date,
+}
+
+/// Columns are indexes into the table's.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Grant {
+    pub table: usize,
+    /// `null` is every column. It must be there, so that a missing value grants nothing.
+    #[serde(deserialize_with = "Option::deserialize")]
+    select: Option<Vec<usize>>,
+    #[serde(default)]
+    pub insert: Vec<usize>,
+    #[serde(default)]
+    pub update: Vec<usize>,
+    #[serde(default)]
+    pub delete: bool,
+    pub row_filter: Option<String>,
+    #[serde(default)]
+    pub masks: Vec<(usize, String)>,
+    #[serde(skip)]
+    fields: OnceLock<Arc<Fields>>,
+}
+
+impl Grant {
+    pub fn allows(&self, verb: Verb) -> bool {
+        match verb {
+            Verb::Select => self.select.as_ref().is_none_or(|columns| !columns.is_empty()),
+            Verb::Insert => !self.insert.is_empty(),
+            Verb::Update => !self.update.is_empty(),
+            Verb::Delete => self.delete,
+        }
+    }
+
+    pub fn writable(&self, verb: Verb) -> &[usize] {
+        if verb == Verb::Insert { &self.insert } else { &self.update }
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Rules {
+    max_rows: Option<u64>,
+    #[serde(default)]
+    attributes: BTreeMap<Name, AttributeType>,
+    functions: FunctionRules,
+    grants: Vec<Grant>,
+}
+
+#[derive(Deserialize)]
+struct FunctionRules {
+    defaults: bool,
+    allow: Vec<Name>,
+    deny: Vec<Name>,
+}
+
+pub struct Role {
+    pub catalog: Arc<Catalog>,
+    pub max_rows: Option<u64>,
+    pub attributes: BTreeMap<Name, AttributeType>,
+    /// Borrowed when they are the dialect's.
+    pub functions: Cow<'static, Functions>,
+    /// In the catalog's order.
+    pub grants: Vec<Grant>,
+    /// Tables whose grant was dropped because its restrictions cannot be applied, and why.
+    pub faults: Vec<(usize, String)>,
+    by_table: FxHashMap<usize, usize>,
+}
+
+impl Role {
+    pub fn from_json(catalog: Arc<Catalog>, json: &[u8]) -> Result<Self> {
+        let Rules { max_rows, attributes, functions, mut grants } = serde_json::from_slice(json)
+            .map_err(|error| Error(format!("the role cannot be read: {error}")))?;
+        grants.sort_by_key(|grant| grant.table);
+        let fits = |grant: &Grant| {
+            let masked = grant.masks.iter().map(|(column, _)| column);
+            let mut columns =
+                grant.select.iter().flatten().chain(&grant.insert).chain(&grant.update).chain(masked);
+            catalog
+                .tables
+                .get(grant.table)
+                .is_some_and(|table| columns.all(|&column| column < table.columns.len()))
+        };
+        if !grants.iter().all(fits) || grants.windows(2).any(|pair| pair[0].table == pair[1].table) {
+            return Err(Error::new("the role's grants do not fit the catalog"));
+        }
+        let built_in = &catalog.dialect.words().functions;
+        let lowered = |names: &[Name]| names.iter().map(|name| lower(name)).collect::<Vec<_>>();
+        let functions = match functions {
+            FunctionRules { defaults: true, allow, deny } if allow.is_empty() && deny.is_empty() => {
+                Cow::Borrowed(built_in)
+            }
+            rules => {
+                Cow::Owned(built_in.select(rules.defaults, &lowered(&rules.allow), &lowered(&rules.deny)))
+            }
+        };
+        let by_table = FxHashMap::default();
+        let mut role =
+            Self { catalog, max_rows, attributes, functions, grants: vec![], faults: vec![], by_table };
+        for grant in grants {
+            match secure::validate(&role, &grant) {
+                Err(fault) => role.faults.push((grant.table, fault)),
+                Ok(()) => {
+                    role.by_table.insert(grant.table, role.grants.len());
+                    role.grants.push(grant);
+                }
+            }
+        }
+        Ok(role)
+    }
+
+    pub fn grant(&self, table: usize) -> Option<&Grant> {
+        self.by_table.get(&table).map(|&at| &self.grants[at])
+    }
+
+    pub fn granted(&self, verb: Verb) -> impl Iterator<Item = &Grant> {
+        self.grants.iter().filter(move |grant| grant.allows(verb))
+    }
+
+    /// The table's columns as this role reads them.
+    pub fn fields<'a>(&self, grant: &'a Grant) -> &'a Arc<Fields> {
+        grant.fields.get_or_init(|| {
+            let mut fields = self.all_fields(grant.table, grant.select.is_none());
+            grant.select.iter().flatten().for_each(|&column| fields[column].readable = true);
+            Fields::new(fields)
+        })
+    }
+
+    /// As a write reads its own table: no mask can stand between, so a masked column is hidden.
+    pub fn target_fields(&self, grant: &Grant) -> Arc<Fields> {
+        let mut fields = self.fields(grant).to_vec();
+        grant.masks.iter().for_each(|&(column, _)| fields[column].readable = false);
+        Fields::new(fields)
+    }
+
+    pub fn all_fields(&self, table: usize, readable: bool) -> Vec<Field> {
+        let field = |name: &Name| {
+            let key = self.catalog.dialect.key(Class::Column, name, true);
+            Field { name: name.clone(), key, readable, implicit: false }
+        };
+        self.catalog.tables[table].columns.iter().map(|column| field(&column.name)).collect()
+    }
+}

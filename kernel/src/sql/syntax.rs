@@ -1,0 +1,323 @@
+//! Reads `sql.grammar` into the parse tables of one dialect and purpose. They are built on first
+//! use, in a few milliseconds.
+
+use std::ops::{BitAnd, BitOr, BitOrAssign, Sub};
+use std::sync::OnceLock;
+
+use rustc_hash::FxHashMap;
+
+use super::dialect::Dialect;
+use super::tree::Kind;
+use crate::lr::{self, Action, Assoc, Grammar, Precedence, Production, Symbol, Tables};
+
+pub type Terminal = usize;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum Purpose {
+    Check,
+    Mask,
+}
+
+/// The terminals that have no fixed spelling. Each is numbered as it is here.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::EnumString, strum::VariantArray)]
+#[strum(serialize_all = "snake_case")]
+pub enum Hole {
+    End,
+    Fragment,
+    Parameter,
+    Integer,
+    Number,
+    String,
+    /// A column, a qualifier or a function. This and all below are names.
+    Operand,
+    /// What follows a dot.
+    Member,
+    Table,
+    Alias,
+    BareAlias,
+    LongAlias,
+    Label,
+    BareLabel,
+    Cte,
+    CteColumn,
+    Output,
+    Shared,
+    Target,
+    Type,
+    Window,
+    Name,
+}
+
+impl Hole {
+    pub const ALL: &[Self] = <Self as strum::VariantArray>::VARIANTS;
+    pub const NAMES: Terminals = Terminals([(1 << Self::ALL.len()) - (1 << Self::Operand as usize), 0, 0]);
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Terminals([u64; 3]);
+
+impl Terminals {
+    pub const ALL: Self = Self([u64::MAX; 3]);
+
+    pub fn of(terminal: Terminal) -> Self {
+        let mut set = Self::default();
+        set.0[terminal / 64] = 1 << (terminal % 64);
+        set
+    }
+
+    pub fn contains(&self, terminal: Terminal) -> bool {
+        self.0[terminal / 64] >> (terminal % 64) & 1 == 1
+    }
+
+    pub fn is_empty(self) -> bool {
+        self == Self::default()
+    }
+
+    pub fn first(self) -> Option<Terminal> {
+        let word = self.0.iter().position(|&word| word != 0)?;
+        Some(word * 64 + self.0[word].trailing_zeros() as usize)
+    }
+
+    pub fn iter(mut self) -> impl Iterator<Item = Terminal> {
+        std::iter::from_fn(move || self.first().inspect(|&first| self = self - Self::of(first)))
+    }
+
+    fn zip(self, other: Self, each: impl Fn(u64, u64) -> u64) -> Self {
+        Self(std::array::from_fn(|word| each(self.0[word], other.0[word])))
+    }
+}
+
+impl BitAnd for Terminals {
+    type Output = Self;
+    fn bitand(self, other: Self) -> Self {
+        self.zip(other, |a, b| a & b)
+    }
+}
+
+impl BitOr for Terminals {
+    type Output = Self;
+    fn bitor(self, other: Self) -> Self {
+        self.zip(other, |a, b| a | b)
+    }
+}
+
+impl BitOrAssign for Terminals {
+    fn bitor_assign(&mut self, other: Self) {
+        *self = *self | other;
+    }
+}
+
+impl Sub for Terminals {
+    type Output = Self;
+    fn sub(self, other: Self) -> Self {
+        self.zip(other, |a, b| a & !b)
+    }
+}
+
+impl FromIterator<Terminal> for Terminals {
+    fn from_iter<I: IntoIterator<Item = Terminal>>(terminals: I) -> Self {
+        terminals.into_iter().map(Self::of).fold(Self::default(), BitOr::bitor)
+    }
+}
+
+/// What the grammar file says of a production, beside its symbols.
+pub struct Notes {
+    pub kind: Option<Kind>,
+    /// One for each symbol, then the reduction's.
+    pub hooks: Vec<Option<&'static str>>,
+}
+
+pub struct Syntax {
+    pub dialect: Dialect,
+    pub grammar: Grammar,
+    pub tables: Tables,
+    pub notes: Vec<Notes>,
+    /// Of each terminal. Keywords are in lower case, and a hole has none.
+    pub spellings: Vec<Vec<String>>,
+    terminals: FxHashMap<String, Terminal>,
+    nonterminals: Vec<&'static str>,
+    /// By state: the terminals that have an action.
+    expected: Vec<Terminals>,
+}
+
+impl Syntax {
+    pub fn of(dialect: Dialect, purpose: Purpose) -> &'static Self {
+        static BUILT: [[OnceLock<Syntax>; 2]; 4] = [const { [const { OnceLock::new() }; 2] }; 4];
+        BUILT[dialect as usize][purpose as usize]
+            .get_or_init(|| Source::read(dialect, purpose).build(dialect))
+    }
+
+    /// The terminal of a symbol, or of a keyword in lower case.
+    pub fn terminal(&self, spelling: &str) -> Option<Terminal> {
+        self.terminals.get(spelling).copied()
+    }
+
+    pub fn nonterminal(&self, name: &str) -> usize {
+        self.nonterminals.iter().position(|&known| known == name).expect("the grammar has this rule")
+    }
+
+    /// A superset of what can follow in this state, since LALR merges contexts.
+    pub fn expected(&self, state: u16) -> Terminals {
+        self.expected[usize::from(state)]
+    }
+
+    /// Whether `terminal` can follow this stack of states, by the grammar alone.
+    pub fn viable(&self, stack: &[u16], terminal: Terminal) -> bool {
+        let (mut kept, mut pushed) = (stack.len(), smallvec::SmallVec::<[u16; 16]>::new());
+        loop {
+            let top = |pushed: &[u16], kept: usize| *pushed.last().unwrap_or(&stack[kept - 1]);
+            let production = match self.tables.action(top(&pushed, kept), terminal) {
+                Action::Reduce(production) => &self.grammar.productions[usize::from(production)],
+                action => return action != Action::Error,
+            };
+            kept -= production.rhs.len().saturating_sub(pushed.len());
+            pushed.truncate(pushed.len().saturating_sub(production.rhs.len()));
+            pushed.push(self.tables.goto(top(&pushed, kept), production.lhs));
+        }
+    }
+}
+
+/// The lines of the grammar file that apply to one table, as words.
+#[derive(Default)]
+struct Source {
+    rules: FxHashMap<&'static str, Vec<Vec<&'static str>>>,
+    classes: FxHashMap<&'static str, Vec<&'static str>>,
+    precedence: FxHashMap<&'static str, Precedence>,
+}
+
+impl Source {
+    fn read(dialect: Dialect, purpose: Purpose) -> Self {
+        let applies = |tag: &str| match &tag[1..] {
+            only @ ("check" | "mask") => only == purpose.to_string(),
+            initials => initials.contains(&dialect.to_string()[..1]),
+        };
+        let (mut source, mut rule) = (Self::default(), "");
+        for (level, line) in include_str!("sql.grammar").lines().enumerate() {
+            let (tags, words): (Vec<_>, Vec<_>) =
+                line.split_whitespace().partition(|word| word.starts_with('@'));
+            if line.starts_with('#') || !tags.into_iter().all(applies) {
+                continue;
+            }
+            match words[..] {
+                [] => {}
+                [side @ ("%left" | "%right"), ref terminals @ ..] => {
+                    let assoc = if side == "%left" { Assoc::Left } else { Assoc::Right };
+                    source
+                        .precedence
+                        .extend(terminals.iter().map(|&name| (name, Precedence { level, assoc })));
+                }
+                [class, "=", ref spellings @ ..] => {
+                    source.classes.entry(class).or_default().extend(spellings)
+                }
+                [header] if header.ends_with(':') => rule = header.trim_end_matches(':'),
+                _ => source.rules.entry(rule).or_default().push(words),
+            }
+        }
+        source
+    }
+
+    /// Takes only the rules that `statement` reaches, so that a word is a keyword only where it is used.
+    fn build(&self, dialect: Dialect) -> Syntax {
+        let (mut terminals, mut nonterminals) = (vec![""; Hole::ALL.len()], vec!["statement"]);
+        let (mut productions, mut notes) = (Vec::new(), Vec::new());
+        for lhs in 0.. {
+            let Some(&name) = nonterminals.get(lhs) else { break };
+            for words in &self.rules[name] {
+                let (body, kind) = match words[..] {
+                    [ref body @ .., "=>", kind] => (body, Some(kind.parse().expect("a kind of tree node"))),
+                    _ => (&words[..], None),
+                };
+                let (mut rhs, mut hooks, mut on_reduce, mut precedence) =
+                    (Vec::new(), Vec::new(), None, None);
+                for word in body.iter().filter(|&&word| word != "()") {
+                    let hooked = word.strip_suffix('}').and_then(|word| word.split_once('{'));
+                    let (word, hook) = hooked.map_or((*word, None), |(word, hook)| (word, Some(hook)));
+                    precedence = self.precedence.get(word.trim_start_matches('^')).copied().or(precedence);
+                    rhs.push(match word.as_bytes().first() {
+                        None | Some(b'^') => {
+                            on_reduce = hook;
+                            continue;
+                        }
+                        Some(b'<') => {
+                            Symbol::T(word[1..word.len() - 1].parse::<Hole>().expect("a hole") as usize)
+                        }
+                        Some(b'a'..=b'z') => Symbol::N(number(&mut nonterminals, word)),
+                        _ => Symbol::T(number(&mut terminals, word)),
+                    });
+                    hooks.push(hook);
+                }
+                hooks.push(on_reduce);
+                productions.push(Production { lhs, rhs, precedence });
+                notes.push(Notes { kind, hooks });
+            }
+        }
+        let precedence = terminals.iter().map(|name| self.precedence.get(name).copied()).collect();
+        let grammar = Grammar {
+            terminals: terminals.len(),
+            nonterminals: nonterminals.len(),
+            start: 0,
+            productions,
+            precedence,
+        };
+        let tables = Tables::build(&grammar).unwrap_or_else(|conflicts| {
+            let name = |symbol: &Symbol| match *symbol {
+                Symbol::T(terminal) => terminals[terminal],
+                Symbol::N(nonterminal) => nonterminals[nonterminal],
+            };
+            let example = |conflict: &lr::Conflict| {
+                (
+                    conflict.example.iter().map(name).collect::<Vec<_>>().join(" "),
+                    terminals[conflict.terminal],
+                )
+            };
+            panic!(
+                "conflicts in the {dialect} grammar: {:?}",
+                conflicts.iter().map(example).collect::<Vec<_>>()
+            )
+        });
+        let spell = |name: &&'static str| {
+            let spellings = self.classes.get(name).map_or(std::slice::from_ref(name), Vec::as_slice);
+            let spelled = spellings.iter().filter(|spelling| !spelling.is_empty());
+            spelled.map(|spelling| spelling.trim_matches('"').to_ascii_lowercase()).collect()
+        };
+        let spellings: Vec<Vec<String>> = terminals.iter().map(spell).collect();
+        let by_spelling =
+            spellings.iter().zip(0..).flat_map(|(all, id)| all.iter().map(move |one| (one.clone(), id)));
+        let acts =
+            |state| (0..terminals.len()).filter(|&id| tables.action(state, id) != Action::Error).collect();
+        let expected = (0..tables.states() as u16).map(acts).collect();
+        Syntax {
+            dialect,
+            terminals: by_spelling.collect(),
+            grammar,
+            tables,
+            notes,
+            spellings,
+            nonterminals,
+            expected,
+        }
+    }
+}
+
+fn number(names: &mut Vec<&'static str>, name: &'static str) -> usize {
+    names.iter().position(|&known| known == name).unwrap_or_else(|| {
+        names.push(name);
+        names.len() - 1
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_table_builds_with_no_conflict_and_one_terminal_for_each_spelling() {
+        for dialect in Dialect::ALL {
+            for purpose in [Purpose::Check, Purpose::Mask] {
+                let syntax = Syntax::of(dialect, purpose);
+                assert_eq!(syntax.terminals.len(), syntax.spellings.iter().map(Vec::len).sum::<usize>());
+            }
+        }
+    }
+}
