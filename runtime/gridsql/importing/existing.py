@@ -56,7 +56,7 @@ class Existing:
                 found = True
         if not found:
             raise ImportFailed(
-                f"{path}: the GridSchema shares a list with other resources. Use --merge, and write a new file"
+                f"{path}: the GridSchema shares a list with other resources. Use --merge instead"
             )
         return "".join(pieces)
 

@@ -6,6 +6,7 @@ The tables are serialised once for the kernel. Python's own indexes are built on
 import re
 from collections.abc import Mapping
 from functools import cached_property, partial
+from typing import NotRequired
 
 from msgspec.json import encode
 from typing_extensions import TypedDict
@@ -32,6 +33,8 @@ class SchemaError(GridError):
 class CatalogData(TypedDict):
     dialect: Dialect
     defaultSchema: str | None
+    database: NotRequired[str]
+    """In MySQL, a qualifier that stands for the connection's database. Securing drops it."""
     tables: list[Table]
     examples: list[Example]
 
@@ -176,14 +179,15 @@ def read_catalog(schema: GridSchema, config_maps: ConfigMaps | None = None) -> C
     """Gathers a schema's tables. `config_maps` has the data of each ConfigMap that it refers to, by name."""
     spec = schema.spec
     try:
-        return Catalog(
-            {
-                "dialect": spec.dialect,
-                "defaultSchema": spec.default_schema or DEFAULT_SCHEMAS[spec.dialect],
-                "tables": gather_tables(spec, config_maps or {}),
-                "examples": spec.examples,
-            }
-        )
+        data: CatalogData = {
+            "dialect": spec.dialect,
+            "defaultSchema": spec.default_schema or DEFAULT_SCHEMAS[spec.dialect],
+            "tables": gather_tables(spec, config_maps or {}),
+            "examples": spec.examples,
+        }
+        if data["defaultSchema"] is None:
+            data["database"] = schema.metadata.name.replace("-", "_")
+        return Catalog(data)
     except GridError as error:
         raise SchemaError(f'schema "{schema.metadata.name}": {error}') from None
 
