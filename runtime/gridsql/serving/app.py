@@ -91,7 +91,8 @@ async def _no_method(request: Request, error: Any) -> Response:
 
 
 def _openapi() -> dict[str, Any]:
-    bodies = [ErrorResponse, *(body for _, *pair in _POSTS.values() for body in pair if body)]
+    bodies: list[type[Body]] = [ErrorResponse]
+    bodies += [body for _, request, response in _POSTS.values() for body in (request, response) if body]
     references, definitions = models_json_schema(
         [(body, "validation") for body in bodies], ref_template="#/components/schemas/{model}"
     )

@@ -5,6 +5,7 @@ constraint, so that nothing ever runs on the engine without a mask.
 """
 
 import asyncio
+import logging
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -20,31 +21,40 @@ from gridsql.serving.recipes import ONLY, Recipe
 from gridsql.serving.registry import salt
 from gridsql.serving.rejections import Rejection
 from gridsql.serving.service import Call, Service
+from gridsql.store import Store, StoreError
 
 MAX_CONSTRAINTS = 64
 NAMESPACE = "(base model)"
 """All of these requests count against one limit."""
 
 _ANY_OBJECT = {"type": "object"}
+_Compiled = tuple[Guard, str]
+"""With the name of its source in the store, which a replay needs."""
+
+logger = logging.getLogger(__name__)
 
 
 class BaseModel:
-    def __init__(self, service: Service, subjects: Subjects) -> None:
+    def __init__(self, service: Service, subjects: Subjects, store: Store) -> None:
+        self._store = store
         self.subjects = subjects
         self._service = service
         self._compilers = ThreadPoolExecutor(2, "gridsql-compile")
-        self._guards: LRUCache[tuple[str, str, bytes], asyncio.Future[Guard]] = LRUCache(MAX_CONSTRAINTS)
+        self._guards: LRUCache[tuple[str, str, bytes], asyncio.Future[_Compiled]] = LRUCache(MAX_CONSTRAINTS)
 
     async def complete(
         self, call: Call, caller: Caller, request: ChatRequest, sampling: Sampling
     ) -> Generation:
         service, record = self._service, call.record
-        record.question = request.messages[-1].text
         for name in ("role", "attributes", "candidates"):
             if getattr(request, name) is not None:
                 raise Rejection("invalid_request", f'the field "{name}" is only for policies', name)
         call.held.enter_context(service.in_flight.hold(NAMESPACE))
-        guard = await self._guard(caller, _recipe(request))
+        record.question = request.transcript
+        recipe = _recipe(request)
+        guard, record.revision = await self._guard(caller, recipe)
+        assert recipe.kind != "sql"
+        record.constraint = recipe.kind
         run = service.start(
             call, guard, request.max_completion_tokens or request.max_tokens, 1, request.top_p or 1
         )
@@ -62,7 +72,7 @@ class BaseModel:
         record.outcome = "ok" if generation.complete else "failed"
         return generation
 
-    async def _guard(self, caller: Caller, recipe: Recipe) -> Guard:
+    async def _guard(self, caller: Caller, recipe: Recipe) -> _Compiled:
         """Kept for each caller apart: a shared entry would show by its speed what others have sent."""
         key = caller.user, recipe.kind, recipe.source
         if (compiled := self._guards.get(key)) is None:
@@ -72,14 +82,19 @@ class BaseModel:
             self._guards[key] = compiled
         try:
             return await asyncio.shield(compiled)
+        except StoreError as error:
+            self._guards.pop(key, None)
+            logger.error("cannot keep a constraint for the audit: %s", error)
+            raise Rejection("audit_unavailable", "the audit log cannot be written; try again") from None
         except GridError as error:
             self._guards.pop(key, None)
             raise Rejection("invalid_request", str(error)) from None
 
-    def _compile(self, caller: Caller, recipe: Recipe) -> Guard:
+    def _compile(self, caller: Caller, recipe: Recipe) -> _Compiled:
         engine = self._service.engine
         constraint = recipe.build(engine.vocabulary)[ONLY]
-        return Guard(constraint, engine.shelf.put(recipe), ONLY, salt("caller", caller.user))
+        guard = Guard(constraint, engine.shelf.put(recipe), ONLY, salt("caller", caller.user))
+        return guard, self._store.put_artifact(recipe.source)
 
 
 def _recipe(request: ChatRequest) -> Recipe:

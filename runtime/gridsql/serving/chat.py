@@ -37,13 +37,12 @@ class Chat:
         return {"object": "list", "data": listed}
 
     async def complete(self, call: Call, caller: Caller, request: ChatRequest) -> Response:
+        # A tenant can name a policy after the model, and must not capture these callers by that.
+        base = request.model == self.service.engine.model and caller in self.base.subjects
+        call.record.policy = None if base else request.model
         if request.messages[-1].role != "user":
             raise Rejection("invalid_request", "the last message must be the user's", "messages")
-        # A tenant can name a policy after the model, and must not capture these callers by that.
-        if request.model == self.service.engine.model and caller in self.base.subjects:
-            reply = await self._from_base_model(call, caller, request)
-        else:
-            reply = await self._from_policy(call, caller, request)
+        reply = await (self._from_base_model if base else self._from_policy)(call, caller, request)
         assert call.run is not None
         prompt, completion = call.run.prompt_tokens, call.run.completion_tokens
         usage = {
@@ -87,9 +86,8 @@ class Chat:
 
 def _question(request: ChatRequest) -> str:
     """Earlier messages become text ahead of the question: a caller writes no turn but the user's."""
-    *earlier, last = request.messages
-    question = "\n".join([*(f"{message.role}: {message.text}" for message in earlier), last.text])
-    if not last.text.strip() or len(question) > MAX_QUESTION:
+    question = request.transcript
+    if not request.messages[-1].text.strip() or len(question) > MAX_QUESTION:
         message = f"the messages must end in a question, and hold at most {MAX_QUESTION} characters"
         raise Rejection("invalid_request", message, "messages")
     return question

@@ -45,7 +45,8 @@ def engine_arguments(model: str, flags: Sequence[str], drain_seconds: int) -> As
     options["shutdown_timeout"] = drain_seconds
     if not flags:
         return AsyncEngineArgs(model=model, **options)
-    parser = AsyncEngineArgs.add_cli_args(FlexibleArgumentParser(prog="gridsql serve --"))
+    make_parser: Any = FlexibleArgumentParser
+    parser: Any = AsyncEngineArgs.add_cli_args(make_parser(prog="gridsql serve --"))
     parser.set_defaults(model=model, **options)
     parsed, unknown = parser.parse_known_args(flags)
     if unknown:
@@ -53,7 +54,8 @@ def engine_arguments(model: str, flags: Sequence[str], drain_seconds: int) -> As
     for name, value in backend.ENGINE_OPTIONS.items():
         if getattr(parsed, name) != value:
             raise GridError(f"--{name.replace('_', '-')} cannot be set: the guard depends on it")
-    return AsyncEngineArgs.from_cli_args(parsed)
+    arguments: AsyncEngineArgs = AsyncEngineArgs.from_cli_args(parsed)
+    return arguments
 
 
 class VllmEngine:
@@ -117,7 +119,7 @@ class VllmEngine:
         try:
             async with aclosing(self._llm.generate(prompt, params, secrets.token_hex(12))) as updates:
                 async for update in updates:
-                    delta = update.outputs[0]
+                    delta: Any = update.outputs[0]
                     for token, scores in zip(delta.token_ids, delta.logprobs or (), strict=True):
                         output.tokens.append(token)
                         output.logprob += scores[token].logprob

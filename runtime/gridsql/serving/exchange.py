@@ -7,6 +7,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -23,6 +24,7 @@ from gridsql.serving.rejections import Rejection
 from gridsql.serving.service import Call
 
 BODY_SECONDS = 30
+AUDIT_SECONDS = 10
 CLIENT_GONE = 499
 
 Handler = Callable[[Call, Caller, Any], Awaitable[Body | Response]]
@@ -46,21 +48,33 @@ class Exchange:
         call = Call(record := audit.Record(route=route, outcome="error", sql_version=SQL_VERSION))
         with call.held:
             response = await self._respond(request, call, model, handler)
-            try:
-                if call.run:
-                    record.generations = await asyncio.to_thread(call.run.traces)
-                await self.log.append(record)
-            except audit.AuditError as error:
-                logger.error("releasing nothing: %s", error)
-                response = rejected(
-                    Rejection("audit_unavailable", "the audit log cannot be written; try again")
-                )
+            recorded = await self._record(call)
+        if not recorded:
+            response = rejected(Rejection("audit_unavailable", "the audit log cannot be written; try again"))
         seconds = time.perf_counter() - started
         self.metrics.observe(record, response.status_code, seconds)
         fields = {name: getattr(record, name) for name in ("route", "outcome", "caller", "policy", "role")}
         fields |= {"status": response.status_code, "audit_id": record.id, "seconds": round(seconds, 4)}
         logger.info("request", extra={"fields": fields})
         return response
+
+    async def _record(self, call: Call) -> bool:
+        """Whether the whole record is durable. If it cannot even be queued, a bare one takes its place."""
+        record, queued = call.record, False
+        try:
+            if call.run:
+                record.generations = await asyncio.to_thread(call.run.traces)
+            durable, queued = self.log.submit(record), True
+            await asyncio.wait_for(asyncio.wrap_future(durable), AUDIT_SECONDS)
+        except (Exception, asyncio.CancelledError) as error:
+            logger.error("releasing nothing for request %s: %r", record.id, error)
+            record.outcome, record.reason = "error", f"the whole record was not kept: {error!r}"
+            record.sql, record.generations = None, []
+            if not queued:
+                with suppress(audit.AuditError):
+                    self.log.submit(record)
+            return False
+        return True
 
     async def _respond(self, request: Request, call: Call, model: type[Body], handler: Handler) -> Response:
         record = call.record

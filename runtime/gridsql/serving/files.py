@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from gridsql.errors import GridError
-from gridsql.policy import Catalog, Policy, SchemaError, compile_policy
+from gridsql.policy import Catalog, Policy, compile_policy
 from gridsql.policy.loading import Loader
 from gridsql.resources.manifests import manifest_files, salvage_manifests
 from gridsql.resources.policy import GridPolicy
@@ -95,11 +95,16 @@ class ManifestFiles:
             else:
                 self._registry.remove(name)
                 logger.info("no longer serving policy %s", name)
+        if not problems:
+            present = {
+                (schema.metadata.namespace, schema.metadata.name) for schema in manifests.schemas.values()
+            }
+            self._catalogs = {key: catalog for key, catalog in self._catalogs.items() if key in present}
         loader, failure = Loader(manifests), None
         for name, resource in manifests.policies.items():
             self._expire(name)
             try:
-                if policy := self._compile(loader, resource, bool(problems)):
+                if policy := self._compile(loader, resource):
                     self._install(name, policy)
                 else:
                     self._registry.suspend(name)
@@ -108,14 +113,14 @@ class ManifestFiles:
         if failure:
             raise failure
 
-    def _compile(self, loader: Loader, resource: GridPolicy, unreadable: bool) -> Policy | None:
+    def _compile(self, loader: Loader, resource: GridPolicy) -> Policy | None:
         """None if the policy has no catalog: its schema was never readable, or has been deleted."""
         schema = resource.metadata.namespace, resource.spec.schema_ref.name
         try:
             policy = loader.compile(resource)
         except GridError as error:
             logger.error("%s", error)
-            catalog = self._catalogs.get(schema) if unreadable or isinstance(error, SchemaError) else None
+            catalog = self._catalogs.get(schema)
             return compile_policy(catalog, resource) if catalog else None
         self._catalogs[schema] = policy.catalog
         return policy

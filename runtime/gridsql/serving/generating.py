@@ -45,9 +45,11 @@ class Output:
 class Engine(Protocol):
     model: str
     context: int
-    vocabulary: Vocabulary
     encoder: ChatEncoder
     shelf: Shelf
+
+    @property
+    def vocabulary(self) -> Vocabulary: ...
 
     async def generate(self, order: Order, output: Output) -> None:
         """Raises `EngineError`. Cancelling it aborts the request."""

@@ -102,6 +102,12 @@ class ChatRequest(Guarded):
     response_format: ResponseFormat | None = None
     structured_outputs: StructuredOutputs | None = None
 
+    @property
+    def transcript(self) -> str:
+        """The last message, after the earlier ones as text."""
+        *earlier, last = self.messages
+        return "\n".join([*(f"{message.role}: {message.text}" for message in earlier), last.text])
+
 
 class SqlResponse(Body):
     status: Status

@@ -111,7 +111,7 @@ class Server:
             offline = self._rollout is not None and self._rollout.offline
             return registry.ready and not (engine.dead or offline or http.should_exit)
 
-        chat = Chat(service, BaseModel(service, self._subjects))
+        chat = Chat(service, BaseModel(service, self._subjects, self._store))
         self._http = http = self._web_server(create_app(exchange, chat, lambda: not engine.dead, ready))
         watchdog = asyncio.create_task(self._stop_with(engine))
         logger.info("listening on %s port %d", settings.host, self._socket.getsockname()[1])

@@ -17,6 +17,9 @@ from gridsql.serving.protocol import CheckRequest, CheckResponse, Guarded, SqlRe
 from gridsql.serving.registry import Registry, Served
 from gridsql.serving.rejections import Rejection
 
+UNADMITTED_TEXT = 1000
+"""How much is recorded of a request that is turned away, and so is under no limit on requests in flight."""
+
 
 @dataclass
 class Call:
@@ -41,8 +44,9 @@ class Service:
 
     async def check(self, call: Call, caller: Caller, request: CheckRequest) -> CheckResponse:
         record = call.record
-        record.statement = request.sql
+        record.statement = request.sql[:UNADMITTED_TEXT]
         served, role, attributes = self._admit(call, caller, request.policy, request)
+        record.statement = request.sql
         verdict = await asyncio.to_thread(role.check, request.sql, attributes)
         _note(record, "ok" if verdict.allowed else "denied", verdict)
         return CheckResponse(
@@ -58,8 +62,9 @@ class Service:
         self, call: Call, caller: Caller, request: SqlRequest, sampling: Sampling = GREEDY, top_p: float = 1.0
     ) -> SqlResponse:
         record = call.record
-        record.question = request.question
+        record.question = request.question[:UNADMITTED_TEXT]
         served, role, attributes = self._admit(call, caller, request.policy, request)
+        record.question = request.question
         if not request.question.strip():
             raise Rejection("invalid_request", "the question is empty", "question")
         candidates = request.candidates or DEFAULT_CANDIDATES

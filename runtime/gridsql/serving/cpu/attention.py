@@ -36,12 +36,13 @@ class _Builder(AttentionMetadataBuilder[_Step]):
     def build(self, common_prefix_len: int, common_attn_metadata: Any, fast_build: bool = False) -> _Step:
         batch = common_attn_metadata
         starts = batch.query_start_loc.tolist()
-        heads = self.kv_cache_spec.num_kv_heads
+        layout: Any = self.kv_cache_spec
+        heads = layout.num_kv_heads
         requests = []
         for index, length in enumerate(batch.seq_lens[: batch.num_reqs].tolist()):
             first, end = starts[index : index + 2]
             keys = torch.arange(length)
-            blocks = batch.block_table_tensor[index, : -(-length // self.kv_cache_spec.block_size)]
+            blocks = batch.block_table_tensor[index, : -(-length // layout.block_size)]
             pages = (blocks * heads + torch.arange(heads)[:, None]).flatten()
             requests.append(_Request(slice(first, end), pages, keys[first - end :, None] - keys))
         return _Step(requests, batch.slot_mapping, batch.num_actual_tokens)
