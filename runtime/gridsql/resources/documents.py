@@ -82,12 +82,16 @@ class Source:
     def _explain(self, error: yaml.MarkedYAMLError) -> str:
         mark = error.problem_mark or error.context_mark
         number = mark.line if mark else 0
-        line = "".join(self.text.split("\n")[number : number + 1])
+        line = "".join(self.text.split("\n")[max(number - 1, 0) : number + 1])  # the cause may be a line up
         hint = ""
         if "alias" in (error.context or ""):
             hint = ' Put quotes around a star: "*".'
         elif "\t" in line:
             hint = " Indent with spaces, not tabs."
+        elif "\xa0" in line:
+            hint = " Replace the no-break spaces with plain ones."
+        elif "```" in line:
+            hint = " Remove the Markdown fence."
         return f"{self.name}:{number + 1}: not valid YAML: {error.problem}.{hint}"
 
 

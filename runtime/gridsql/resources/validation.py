@@ -48,7 +48,7 @@ def _describe(model: type[BaseModel], detail: ErrorDetails) -> str:
     if detail["type"] == "missing":
         return f'{_dotted(path[:-1])} needs the field "{path[-1]}".'
     if detail["type"] == "string_type" and not isinstance(value, list | dict):
-        return f"{_dotted(path)} must be text, but YAML read it as {value!r}. Put it in quotes."
+        return f"{_dotted(path)} must be text, not {'null' if value is None else value}. Put it in quotes."
     if detail["type"] in ("model_type", "dict_type"):
         return f"{_dotted(path)} must be a mapping of fields, not {value!r:.60}."
     if detail["type"] == "list_type":
