@@ -9,8 +9,9 @@ use super::Name;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Field {
-    /// As stored or as written. Empty for an expression that has no name.
+    /// As stored or as written.
     pub name: Name,
+    /// Empty for an expression that no name refers to.
     pub key: Name,
     pub readable: bool,
     /// The engine made the name up, as PostgreSQL does for `count(*)`. It yields to any other.

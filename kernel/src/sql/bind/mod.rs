@@ -1,11 +1,11 @@
 //! Binds a finished statement as the engine would, against the whole catalog, and holds each table,
 //! column and function to the role. A hidden name gets the same problem as a missing one.
 
-mod call;
+pub(super) mod call;
 mod column;
 mod expression;
 mod from;
-mod grouping;
+pub(super) mod grouping;
 mod query;
 mod report;
 mod write;

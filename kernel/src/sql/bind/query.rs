@@ -9,6 +9,9 @@ use crate::sql::problem::{Code, shown};
 use crate::sql::scope::{Field, Fields};
 use crate::sql::tree::{Kind, Node, NodeId};
 
+/// MySQL cuts a longer one.
+const LONGEST_HEADING: usize = 255;
+
 pub struct CteInScope {
     /// An index into `Bound::ctes`.
     id: usize,
@@ -285,7 +288,8 @@ impl<'t> Binder<'t> {
         Ok(Output { node: item.id, field, target, aggregate, window })
     }
 
-    /// PostgreSQL names an expression after the function or column that it comes from.
+    /// PostgreSQL names an expression after the function or column that it comes from. The others head
+    /// the result with its text, which no name can refer to.
     fn implicit_field(&self, value: Node) -> Field {
         match value.kind() {
             Kind::Cast => self.implicit_field(value.part().unwrapped()),
@@ -293,7 +297,19 @@ impl<'t> Binder<'t> {
                 let name = *value.path().last().expect("a name");
                 Field { implicit: true, ..self.field_named(name) }
             }
-            _ => Field { readable: true, ..Field::default() },
+            _ if self.dialect == Dialect::Postgres => {
+                Field { name: "?column?".into(), readable: true, ..Field::default() }
+            }
+            _ => {
+                let text = value.text();
+                let clean = text.len() <= LONGEST_HEADING
+                    && !["--", "/*", "#"].iter().any(|mark| text.contains(mark));
+                Field {
+                    name: if clean { text.into() } else { Name::default() },
+                    readable: true,
+                    ..Field::default()
+                }
+            }
         }
     }
 

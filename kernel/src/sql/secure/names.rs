@@ -1,0 +1,262 @@
+//! Makes each name mean in the engine what it meant to the binder, even if a table has gained a column.
+//!
+//! Every relation gets a name of its own and every column is qualified by it. A few names cannot be:
+//! an alias used in an expression, a whole row, a `NATURAL` join. The tables around those are sealed.
+
+use std::sync::Arc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::{Job, Secure, body, problem, text};
+use crate::sql::Name;
+use crate::sql::bind::{Output, Place, Source, Target, grouping};
+use crate::sql::dialect::{Class, Dialect, lower};
+use crate::sql::problem::Code;
+use crate::sql::tree::{Kind, Node, NodeId};
+
+/// A longer name is replaced, since it is repeated at each reference.
+const LONGEST_NAME: usize = 63;
+
+/// Where a name that is a whole key stands.
+#[derive(Clone, Copy)]
+enum Key {
+    /// In the `ORDER BY` of one `SELECT`, where an alias comes before any column.
+    Order,
+    Group,
+    /// In the `ORDER BY` after a set operation or parentheses.
+    Result,
+}
+
+impl<'a> Job<'a> {
+    pub(super) fn qualify(&mut self) -> Secure {
+        self.name_relations();
+        self.name_columns();
+        let heading = self.heading();
+        let keys = self.keys();
+        for node in self.tree.nodes() {
+            if let Some(target) = self.bound.references.get(&node.id).filter(|_| node.kind() != Kind::Integer)
+            {
+                let text = self.reference(node, target, keys.get(&node.id).copied())?;
+                self.edits.replace(node, text)?;
+            }
+            if let Some(outputs) = self.bound.outputs.get(&node.id).filter(|_| node.kind() != Kind::Values) {
+                outputs
+                    .chunk_by(|a, b| a.node == b.node)
+                    .try_for_each(|outputs| self.item(outputs, node.id == heading))?;
+            }
+            for &(left, right) in self.bound.merges.get(&node.id).into_iter().flatten() {
+                self.plans[left.0].read.insert(left.1);
+                self.plans[right.0].read.insert(right.1);
+            }
+        }
+        // SQLite settles a `USING` column by the leftmost table that has it.
+        let by_name = |join: Node| join.has("natural") || self.dialect == Dialect::Sqlite;
+        for (&join, _) in self.bound.merges.iter().filter(|(join, _)| by_name(self.tree.node(**join))) {
+            let mut first = self.tree.node(join);
+            while matches!(first.kind(), Kind::Join | Kind::Nested) {
+                first = first.part();
+            }
+            self.sealed
+                .extend(self.bound.relations.iter().filter(|one| one.node == first.id).map(|one| one.owner));
+        }
+        Ok(())
+    }
+
+    /// The node whose outputs name the columns of the result.
+    fn heading(&self) -> NodeId {
+        let mut node = self.tree.root();
+        loop {
+            node = match node.kind() {
+                Kind::Query => body(node),
+                Kind::Compound | Kind::Subquery => node.part(),
+                _ => return node.child(Kind::Returning).unwrap_or(node).id,
+            };
+        }
+    }
+
+    /// A subquery's column may have no name, share one, or have one that the engine made up.
+    fn name_columns(&mut self) {
+        let mut by_cte = FxHashMap::<usize, Arc<[Name]>>::default();
+        for (id, declared) in self.bound.relations.iter().enumerate() {
+            let (fields, listed) =
+                (&declared.relation.fields, column_list(self.tree.node(declared.node)).is_some());
+            let cte = match declared.source {
+                Source::Table(_) if !listed => continue,
+                Source::Cte(cte) if !listed => Some(cte),
+                _ => None,
+            };
+            let reached = |column: usize| {
+                let mut same = fields
+                    .named(&fields[column].key)
+                    .filter(|&other| !fields[other].implicit || fields[column].implicit);
+                same.next() == Some(column) && same.next().is_none()
+            };
+            if let Some(names) = cte.and_then(|cte| by_cte.get(&cte)) {
+                self.plans[id].columns = Some(names.clone());
+            } else if listed || (0..fields.len()).any(|column| fields[column].implicit || !reached(column)) {
+                let name =
+                    |column| if reached(column) { fields[column].name.clone() } else { self.fresh("column") };
+                let names: Arc<[Name]> = (0..fields.len()).map(name).collect();
+                by_cte.extend(cte.map(|cte| (cte, names.clone())));
+                self.plans[id].columns = Some(names);
+            }
+        }
+    }
+
+    fn name_relations(&mut self) {
+        let written =
+            self.tree.nodes().filter(|node| node.kind() == Kind::Name).map(|node| lower(node.value()));
+        self.taken.extend(written.chain(self.bound.relations.iter().map(|declared| lower(&declared.name))));
+        let (subject, mut given) = (self.subject(), FxHashSet::default());
+        // A write's table goes by its own name: its filter uses that, and SQLite's RETURNING knows no other.
+        if let Some((subject, table)) = subject.and_then(|id| Some((id, self.table_of(id)?))) {
+            self.plans[subject].name = self.role.catalog.tables[table].name.clone();
+            given.insert(lower(&self.plans[subject].name));
+        }
+        for (id, declared) in self.bound.relations.iter().enumerate().filter(|&(id, _)| Some(id) != subject) {
+            let usable =
+                (1..=LONGEST_NAME).contains(&declared.name.len()) && given.insert(lower(&declared.name));
+            self.plans[id].name = if usable { declared.name.clone() } else { self.fresh(&declared.name) };
+        }
+    }
+
+    /// A name like `base` that the statement does not hold.
+    pub(super) fn fresh(&mut self, base: &str) -> Name {
+        let base = if (1..LONGEST_NAME - 10).contains(&base.len()) { base } else { "t" };
+        loop {
+            self.invented += 1;
+            let name = Name::from(format!("{base}_{}", self.invented));
+            if self.taken.insert(lower(&name)) {
+                return name;
+            }
+        }
+    }
+
+    fn keys(&self) -> FxHashMap<NodeId, Key> {
+        let mut found = FxHashMap::default();
+        let mut lists: Vec<_> = self.tree.nodes().filter(|node| node.kind() == Kind::GroupBy).collect();
+        while let Some(list) = lists.pop() {
+            for key in grouping::members(list) {
+                if grouping::is_set(key, self.dialect) {
+                    lists.push(key);
+                } else {
+                    found.insert(key.unwrapped().id, Key::Group);
+                }
+            }
+        }
+        for node in self.tree.nodes() {
+            let (keys, position): (Vec<_>, _) = match (node.kind(), node.child(Kind::OrderBy)) {
+                (Kind::Distinct, _) => (node.parts().collect(), Key::Order),
+                (Kind::Query, Some(order)) => {
+                    let position = if body(node).kind() == Kind::Select { Key::Order } else { Key::Result };
+                    (order.parts().map(Node::part).collect(), position)
+                }
+                _ => continue,
+            };
+            found.extend(keys.into_iter().map(|key| (key.unwrapped().id, position)));
+        }
+        found
+    }
+
+    fn reference(&mut self, node: Node, target: &Target, key: Option<Key>) -> Secure<String> {
+        Ok(match target {
+            Target::Column(place) => self.column(*place),
+            Target::Merged(places) => {
+                format!(
+                    "COALESCE({})",
+                    places.iter().map(|&place| self.column(place)).collect::<Vec<_>>().join(", ")
+                )
+            }
+            Target::String => text::string(self.dialect, node.part().value()),
+            Target::Row(_) if self.bound.write.is_some() => {
+                return Err(problem(
+                    Code::Unsupported,
+                    node,
+                    "a write cannot use a whole row: list its columns",
+                ));
+            }
+            // A column of this name in any query around would win.
+            Target::Row(relation) => {
+                self.plans[*relation].read.extend(0..self.bound.relations[*relation].relation.fields.len());
+                self.sealed.insert(self.tree.root().id);
+                self.qualifier(*relation)
+            }
+            Target::Output(select, nth) => {
+                let output = &self.bound.outputs[select][*nth];
+                let aliased = self.tree.node(output.node).child(Kind::Alias).is_some();
+                let alias = text::name(self.dialect, Class::Column, &output.field.name);
+                match (key, &output.target) {
+                    (Some(Key::Result), _) => (nth + 1).to_string(),
+                    (_, Some(Target::Column(place))) if !aliased => self.column(*place),
+                    (Some(Key::Order), _) if aliased => alias,
+                    (Some(_), _) => (nth + 1).to_string(),
+                    (None, _) => {
+                        self.sealed.insert(*select);
+                        alias
+                    }
+                }
+            }
+        })
+    }
+
+    pub(super) fn qualifier(&self, relation: usize) -> String {
+        text::name(self.dialect, Class::Relation, &self.plans[relation].name)
+    }
+
+    pub(super) fn column(&mut self, place: Place) -> String {
+        self.plans[place.0].read.insert(place.1);
+        format!(
+            "{}.{}",
+            self.qualifier(place.0),
+            text::name(self.dialect, Class::Column, self.column_name(place))
+        )
+    }
+
+    pub(super) fn column_name(&self, (relation, column): Place) -> &Name {
+        match &self.plans[relation].columns {
+            Some(names) => &names[column],
+            None => &self.bound.relations[relation].relation.fields[column].name,
+        }
+    }
+
+    /// One entry of a select list, and the outputs that it stands for.
+    fn item(&mut self, outputs: &[Output], heading: bool) -> Secure {
+        let node = self.tree.node(outputs[0].node);
+        if node.kind() == Kind::Item {
+            return self.edits.append(node, &self.label(&outputs[0], heading));
+        }
+        self.edits.replace(node, String::new())?;
+        for (nth, (output, target)) in
+            outputs.iter().filter_map(|one| Some((one, one.target.as_ref()?))).enumerate()
+        {
+            let column = self.reference(node, target, None)? + &self.label(output, heading);
+            self.edits.append(node, &if nth == 0 { column } else { format!(", {column}") })?;
+        }
+        Ok(())
+    }
+
+    /// Keeps the name of an output that is now written in another way.
+    fn label(&self, output: &Output, heading: bool) -> String {
+        let (node, name) = (self.tree.node(output.node), &output.field.name);
+        let changed = match output.target {
+            _ if node.child(Kind::Alias).is_some()
+                || name.is_empty()
+                || output.field.key.is_empty() && !heading =>
+            {
+                false
+            }
+            Some(Target::Column(place)) => self.column_name(place) != name,
+            Some(_) => true,
+            None => self.dialect != Dialect::Postgres && holds_a_name(node),
+        };
+        if changed { format!(" AS {}", text::name(self.dialect, Class::Column, name)) } else { String::new() }
+    }
+}
+
+fn holds_a_name(node: Node) -> bool {
+    matches!(node.kind(), Kind::Column | Kind::Query) || node.parts().any(holds_a_name)
+}
+
+pub fn column_list(relation: Node) -> Option<Node> {
+    relation.child(Kind::Alias)?.child(Kind::Names)
+}

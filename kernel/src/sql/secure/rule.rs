@@ -1,0 +1,148 @@
+//! Row filters and masks: a policy's own expressions over one table.
+//!
+//! Their subqueries may read any table and column. As under native row-level security, a table that the
+//! role has a filter on is read through that filter, unless it is one whose rule is being applied.
+
+use std::collections::BTreeSet;
+
+use super::{Job, Secure, attributes, conjuncts, problem};
+use crate::sql::bind::{self, Bound, Target};
+use crate::sql::problem::{Code, Problem, shown};
+use crate::sql::role::{Grant, Role, Verb};
+use crate::sql::tree::{Kind, Node, Tree};
+use crate::sql::{Name, parser};
+
+/// Filters that read tables that have filters, and so on.
+pub const MAX_NESTED_FILTERS: usize = 8;
+
+fn read<'t>(role: &Role, table: usize, text: &'t str) -> Result<(Tree<'t>, Bound), Problem> {
+    let tree = parser::expression(role.catalog.dialect, text)?;
+    let bound = bind::expression(role, table, &tree).map_err(|mut problems| problems.swap_remove(0))?;
+    Ok((tree, bound))
+}
+
+/// Whether a grant's row filter and masks can be applied; if not, why.
+pub fn validate(role: &Role, grant: &Grant) -> Result<(), String> {
+    for text in grant.row_filter.iter().chain(grant.masks.iter().map(|(_, mask)| mask)) {
+        let (tree, _) = read(role, grant.table, text).map_err(|problem| problem.message)?;
+        let mut names = tree.nodes().filter(|node| node.kind() == Kind::Parameter).map(attributes::named);
+        if let Some(name) = names.find(|&name| !role.attributes.contains_key(name)) {
+            return Err(format!("the role declares no attribute {}", shown(name)));
+        }
+    }
+    Ok(())
+}
+
+pub fn has_subquery(role: &Role, grant: &Grant) -> bool {
+    let tree =
+        grant.row_filter.as_deref().and_then(|text| parser::expression(role.catalog.dialect, text).ok());
+    tree.is_some_and(|tree| tree.nodes().any(|node| node.kind() == Kind::Query))
+}
+
+/// What a table's filter asks of the rows that are written.
+#[derive(Default)]
+pub struct Pins {
+    /// Its `column = :attribute` terms.
+    pub fixed: Vec<(usize, Name)>,
+    /// The columns that its other terms read.
+    pub loose: BTreeSet<usize>,
+    has_other_terms: bool,
+}
+
+impl Pins {
+    pub fn of(role: &Role, grant: &Grant) -> Self {
+        let mut pins = Self::default();
+        let Some(text) = &grant.row_filter else { return pins };
+        let (tree, bound) =
+            read(role, grant.table, text).expect("a role keeps only the grants that are valid");
+        let mut fixing = BTreeSet::new();
+        for term in conjuncts(tree.root()).into_iter().map(Node::unwrapped) {
+            let sides =
+                term.parts().map(Node::unwrapped).filter(|_| term.kind() == Kind::Compare && term.has("="));
+            let column = sides.clone().find_map(|side| match bound.references.get(&side.id)? {
+                Target::Column((0, column)) => Some((side, *column)),
+                _ => None,
+            });
+            match (column, sides.clone().find(|side| side.kind() == Kind::Parameter)) {
+                (Some((node, column)), Some(parameter)) if pins.attribute(column).is_none() => {
+                    pins.fixed.push((column, attributes::named(parameter).into()));
+                    fixing.insert(node.span().start);
+                }
+                _ => pins.has_other_terms = true,
+            }
+        }
+        let others = bound.uses.iter().filter(|used| !fixing.contains(&used.span.start));
+        pins.loose = others.filter(|used| used.table == grant.table).filter_map(|used| used.column).collect();
+
+        pins
+    }
+
+    pub fn attribute(&self, column: usize) -> Option<&Name> {
+        self.fixed.iter().find(|(fixed, _)| *fixed == column).map(|(_, attribute)| attribute)
+    }
+
+    fn columns(&self) -> impl Iterator<Item = usize> {
+        self.fixed.iter().map(|&(column, _)| column).chain(self.loose.iter().copied())
+    }
+
+    /// Whether a statement's text can show that the rows it writes pass the filter.
+    pub fn allows(&self, role: &Role, grant: &Grant, verb: Verb) -> bool {
+        let table = &role.catalog.tables[grant.table];
+        let mut generated =
+            self.columns().map(|column| &table.columns[column]).filter(|column| column.generated);
+        match verb {
+            Verb::Insert => !self.has_other_terms && generated.next().is_none(),
+            // A generated key is a counter. Any other such column may follow the one that is set.
+            Verb::Update => generated.all(|column| table.primary_key.contains(&column.name)),
+            Verb::Select | Verb::Delete => true,
+        }
+    }
+}
+
+/// The columns of a filtered table that the mask never writes, since they hold the caller's value.
+/// `None` when the filter rules this verb out.
+pub fn pinned_columns(role: &Role, grant: &Grant, verb: Verb) -> Option<Vec<usize>> {
+    let pins = Pins::of(role, grant);
+    pins.allows(role, grant, verb).then(|| pins.columns().collect())
+}
+
+impl Job<'_> {
+    /// The condition on the rows of a table that `node` reads or writes.
+    pub(super) fn filter(&mut self, table: usize, node: Node) -> Secure<Option<String>> {
+        if self.within.contains(&table) {
+            return Ok(None);
+        }
+        if self.role.faults.iter().any(|&(faulty, _)| faulty == table) {
+            return Err(problem(
+                Code::RowFilter,
+                node,
+                "this table's rules read a table whose own cannot be applied",
+            ));
+        }
+        let filter = self.role.grant(table).and_then(|grant| grant.row_filter.as_deref());
+        filter.map(|filter| self.rule(table, filter, node)).transpose()
+    }
+
+    /// A filter or mask of `table`, secured, with the table called by its own name.
+    pub(super) fn rule(&mut self, table: usize, text: &str, node: Node) -> Secure<String> {
+        if self.within.len() == MAX_NESTED_FILTERS {
+            return Err(problem(
+                Code::TooLarge,
+                node,
+                format!("row filters may nest {MAX_NESTED_FILTERS} deep at most"),
+            ));
+        }
+        let secured = read(self.role, table, text).and_then(|(tree, bound)| {
+            let within = [&self.within[..], &[table]].concat();
+            let mut job = Job::new(self.role, &tree, &bound, self.attributes, within, self.edits.room);
+            job.qualify()?;
+            job.replace_parameters()?;
+            job.replace_tables()?;
+            self.tables_read.extend(job.tables_read);
+            self.edits.room = job.edits.room;
+            job.edits.apply(tree.root())
+        });
+        let text = secured.map_err(|problem| Problem { span: node.span(), ..problem })?;
+        self.edits.spend(node, &text).map(|()| text)
+    }
+}

@@ -1,0 +1,153 @@
+//! Edits on a tree's text, and the spelling of names and strings.
+//!
+//! The result is written out lexeme by lexeme, never copied: comments vanish, and each literal gets the
+//! one form that an engine cuts in the same place under every setting.
+
+use rustc_hash::FxHashMap;
+
+use super::{MAX_ADDED_BYTES, Secure, problem};
+use crate::sql::dialect::{Class, Dialect, continues_word, lower};
+use crate::sql::lexer::is_space;
+use crate::sql::problem::Code;
+use crate::sql::tree::{Kind, Node, NodeId};
+
+#[derive(Default)]
+struct Edit {
+    before: String,
+    instead: Option<String>,
+    after: String,
+}
+
+pub struct Edits {
+    dialect: Dialect,
+    by_node: FxHashMap<NodeId, Edit>,
+    /// The bytes that may still be added.
+    pub room: usize,
+}
+
+impl Edits {
+    pub fn new(dialect: Dialect, room: usize) -> Self {
+        Self { dialect, by_node: FxHashMap::default(), room }
+    }
+
+    pub fn spend(&mut self, node: Node, text: &str) -> Secure {
+        self.room = self.room.checked_sub(text.len()).ok_or_else(|| {
+            problem(
+                Code::TooLarge,
+                node,
+                format!("securing may add {MAX_ADDED_BYTES} bytes to a statement at most"),
+            )
+        })?;
+        Ok(())
+    }
+
+    fn edit(&mut self, node: Node, text: &str) -> Secure<&mut Edit> {
+        self.spend(node, text)?;
+        Ok(self.by_node.entry(node.id).or_default())
+    }
+
+    pub fn replace(&mut self, node: Node, text: String) -> Secure {
+        let edit = self.edit(node, &text)?;
+        edit.instead = Some(text);
+        Ok(())
+    }
+
+    pub fn prepend(&mut self, node: Node, text: &str) -> Secure {
+        self.edit(node, text).map(|edit| edit.before.insert_str(0, text))
+    }
+
+    pub fn append(&mut self, node: Node, text: &str) -> Secure {
+        self.edit(node, text).map(|edit| edit.after.push_str(text))
+    }
+
+    /// The text of `node` with the edits so far.
+    pub fn apply(&self, node: Node) -> Secure<String> {
+        let mut output = Output { text: String::new(), source: node.text(), base: node.span().start, at: 0 };
+        self.write(node, &mut output)?;
+        Ok(output.text)
+    }
+
+    fn write(&self, node: Node, output: &mut Output) -> Secure {
+        let edit = self.by_node.get(&node.id);
+        output.space_before(node);
+        output.push(edit.map_or("", |edit| &edit.before));
+        match (edit.and_then(|edit| edit.instead.as_ref()), node.kind()) {
+            (Some(text), _) => output.push(text),
+            (_, Kind::Column | Kind::Star | Kind::Table | Kind::Parameter) => {
+                return Err(problem(Code::Unsupported, node, "this reference cannot be secured here"));
+            }
+            (_, Kind::String) => output.push(&string(self.dialect, node.value())),
+            (_, Kind::Name) if !node.is_quoted() && !is_plain(node.text()) => {
+                let folded = node.key(Class::Column);
+                output.push(&self.dialect.quote(if self.dialect == Dialect::Postgres {
+                    &folded
+                } else {
+                    node.text()
+                }));
+            }
+            _ if node.is_leaf() => output.push(node.text()),
+            (_, kind) => {
+                for (nth, child) in node.children().enumerate() {
+                    // To MySQL, `count (x)` calls a stored function.
+                    if nth == 1 && matches!(kind, Kind::Call | Kind::Cast | Kind::Constant) && child.is("(") {
+                        output.at = child.span().start - output.base;
+                    }
+                    self.write(child, output)?;
+                }
+            }
+        }
+        output.at = node.span().end - output.base;
+        output.push(edit.map_or("", |edit| &edit.after));
+        Ok(())
+    }
+}
+
+struct Output<'t> {
+    text: String,
+    source: &'t str,
+    /// Where `source` starts in the statement, and how much of it has been written.
+    base: usize,
+    at: usize,
+}
+
+impl Output<'_> {
+    /// Keeps the author's layout, unless it holds a comment.
+    fn space_before(&mut self, node: Node) {
+        let start = node.span().start - self.base;
+        let gap = self.source.get(self.at..start).unwrap_or_default();
+        self.text.push_str(if gap.bytes().all(is_space) { gap } else { " " });
+        self.at = start;
+    }
+
+    /// Keeps apart what would become one word, a prefixed literal or a comment.
+    fn push(&mut self, text: &str) {
+        let wordy = |byte: u8| continues_word(byte) || b"'\"`".contains(&byte);
+        if let (Some(last), Some(next)) = (self.text.bytes().last(), text.bytes().next())
+            && ((wordy(last) || last == b'&') && wordy(next) || [last, next] == *b"--")
+        {
+            self.text.push(' ');
+        }
+        self.text.push_str(text);
+    }
+}
+
+/// DuckDB takes some non-ASCII characters for spaces, and MySQL reads `_utf8` as a literal's prefix.
+fn is_plain(word: &str) -> bool {
+    !word.starts_with('_') && word.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+}
+
+/// A stored name, in quotes wherever an engine might need them.
+pub fn name(dialect: Dialect, class: Class, name: &str) -> String {
+    let label = class == Class::Relation && dialect.words().labels.contains(&*lower(name));
+    if is_plain(name) && !label { dialect.spell(name) } else { dialect.quote(name) }
+}
+
+/// A literal that ends at the same quote whether or not the connection reads backslashes as escapes.
+pub fn string(dialect: Dialect, value: &str) -> String {
+    let doubled = value.replace('\'', "''");
+    match dialect {
+        Dialect::Postgres if value.contains('\\') => format!("E'{}'", doubled.replace('\\', "\\\\")),
+        Dialect::Mysql => format!("'{}'", doubled.replace('\\', "\\\\")),
+        _ => format!("'{doubled}'"),
+    }
+}

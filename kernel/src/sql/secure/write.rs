@@ -1,0 +1,175 @@
+//! Keeps a write inside its table's filter: it finds only the caller's rows, and leaves only such rows.
+//!
+//! No engine checks new rows for us, so the text alone must show that they pass.
+
+use super::rule::Pins;
+use super::{Job, Secure, body, conjuncts, problem, text, types};
+use crate::sql::bind::{Write, grouping};
+use crate::sql::dialect::{Class, Dialect};
+use crate::sql::problem::{Code, shown};
+use crate::sql::role::{Grant, Verb};
+use crate::sql::tree::{Kind, Node};
+
+impl<'a> Job<'a> {
+    pub(super) fn restrict_write(&mut self) -> Secure {
+        let Some(write) = &self.bound.write else { return Ok(()) };
+        let (root, target) = (self.tree.root(), self.tree.node(self.bound.relations[write.relation].node));
+        let grant =
+            self.table_of(write.relation).and_then(|table| self.role.grant(table)).expect("a granted table");
+        if write.verb == Verb::Insert && root.child(Kind::Names).is_none() {
+            let names: Vec<_> = write.columns.iter().map(|&column| self.bare_column(grant, column)).collect();
+            self.edits.append(target, &format!(" ({})", names.join(", ")))?;
+        }
+        for assignment in root.all(Kind::Assignment).filter(|assignment| assignment.has(".")) {
+            self.edits.replace(assignment.part(), self.qualifier(write.relation))?;
+        }
+        if grant.row_filter.is_none() {
+            return Ok(());
+        }
+        let pins = Pins::of(self.role, grant);
+        if !pins.allows(self.role, grant, write.verb) {
+            let message =
+                format!("this table's row filter rules out {}", <&str>::from(write.verb).to_uppercase());
+            return Err(problem(Code::RowFilter, target, message));
+        }
+        // A table's own ON CONFLICT REPLACE would overwrite a hidden row.
+        if let Some(verb) = root.children().find(|child| child.is("insert") || child.is("update"))
+            && self.dialect == Dialect::Sqlite
+        {
+            self.edits.append(verb, " OR ABORT")?;
+        }
+        if write.verb == Verb::Insert {
+            return self.insert(write, grant, &pins);
+        }
+        for (&column, &value) in write.columns.iter().zip(&write.values) {
+            let value = self.tree.node(value);
+            if self.place(value) == Some((write.relation, column)) {
+                continue;
+            }
+            if pins.loose.contains(&column) {
+                let name = shown(&self.role.catalog.tables[grant.table].columns[column].name);
+                return Err(problem(
+                    Code::RowFilter,
+                    value,
+                    format!("{name} decides who sees a row, so it cannot be set"),
+                ));
+            }
+            if let Some(attribute) = pins.attribute(column) {
+                self.pin(grant, column, attribute, value)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Puts the filter first in an `UPDATE` or `DELETE`. Only `CASE` fixes the order in which terms run.
+    pub(super) fn restrict_rows(&mut self) -> Secure {
+        let Some(write) = self.bound.write.as_ref().filter(|write| write.verb != Verb::Insert) else {
+            return Ok(());
+        };
+        let (root, target) = (self.tree.root(), self.tree.node(self.bound.relations[write.relation].node));
+        let table = self.table_of(write.relation).expect("only a table is written");
+        let Some(filter) = self.filter(table, target)? else { return Ok(()) };
+        let Some(condition) = root.child(Kind::Where) else {
+            let before =
+                root.parts().filter(|part| matches!(part.kind(), Kind::Assignment | Kind::From)).last();
+            return self.edits.append(before.unwrap_or(target), &format!(" WHERE ({filter})"));
+        };
+        let (mut terms, mut risky) = (vec![format!("WHERE ({filter})")], Vec::new());
+        for term in conjuncts(condition.part()) {
+            let text = format!("({})", self.edits.apply(term.unwrapped())?);
+            if self.is_safe(term) { terms.push(text) } else { risky.push(text) }
+        }
+        if !risky.is_empty() {
+            terms.push(format!("CASE WHEN ({filter}) THEN {} ELSE FALSE END", risky.join(" AND ")));
+        }
+        self.edits.replace(condition, terms.join(" AND "))
+    }
+
+    /// Each row gets the caller's value in each of the filter's columns, which are added if they are left out.
+    fn insert(&mut self, write: &Write, grant: &Grant, pins: &Pins) -> Secure {
+        let root = self.tree.root();
+        let rows = rows(root.child(Kind::Query).expect("an insert has a source"));
+        for (column, attribute) in &pins.fixed {
+            if let Some(nth) = write.columns.iter().position(|written| written == column) {
+                rows.iter().try_for_each(|&row| self.pin(grant, *column, attribute, self.cell(row, nth)?))?;
+                continue;
+            }
+            let name =
+                root.child(Kind::Names).and_then(|names| names.parts().last()).expect("some are left out");
+            self.edits.append(name, &format!(", {}", self.bare_column(grant, *column)))?;
+            let value = format!(", {}", self.own_value(grant, *column, attribute, name)?);
+            for row in &rows {
+                let cells = row
+                    .parts()
+                    .filter(|part| row.kind() == Kind::Row || matches!(part.kind(), Kind::Item | Kind::Star));
+                self.edits.append(cells.last().expect("a row has a cell"), &value)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn cell(&self, row: Node<'a>, nth: usize) -> Secure<Node<'a>> {
+        if row.kind() == Kind::Row {
+            return Ok(row.parts().nth(nth).expect("the binder checks each row's width"));
+        }
+        // A grouping set turns its keys, literals too, into NULL.
+        let sets = |group: &Node| {
+            group.has("rollup") || grouping::members(*group).any(|key| grouping::is_set(key, self.dialect))
+        };
+        let item = self.tree.node(self.bound.outputs[&row.id][nth].node);
+        match row.child(Kind::GroupBy).filter(sets).or((item.kind() == Kind::Star).then_some(item)) {
+            Some(unclear) => {
+                Err(problem(Code::RowFilter, unclear, "this hides whose rows are inserted: list each value"))
+            }
+            None => Ok(item.part()),
+        }
+    }
+
+    /// `value` must be the caller's: as a literal, or as a column that its own filter fixes to it.
+    fn pin(&mut self, grant: &Grant, column: usize, attribute: &str, value: Node) -> Secure {
+        let (own, (_, plain)) =
+            (self.own_value(grant, column, attribute, value)?, self.attribute(attribute)?);
+        let fixed = |(relation, column): (usize, usize)| {
+            let grant = self.table_of(relation).and_then(|table| self.role.grant(table));
+            grant.is_some_and(|grant| {
+                Pins::of(self.role, grant).attribute(column).is_some_and(|name| name == attribute)
+            })
+        };
+        let written =
+            |(kind, text): (Kind, String)| text == plain && !(kind == Kind::Constant && text == "null");
+        if self.literal(value).is_some_and(written) || self.place(value).is_some_and(fixed) {
+            return self.edits.replace(value, own);
+        }
+        let name = shown(&self.role.catalog.tables[grant.table].columns[column].name);
+        Err(problem(
+            Code::RowFilter,
+            value,
+            format!("{name} takes only the caller's own value, and may be left out"),
+        ))
+    }
+
+    fn own_value(&self, grant: &Grant, column: usize, attribute: &str, node: Node) -> Secure<String> {
+        let column = &self.role.catalog.tables[grant.table].columns[column];
+        if !types::holds(self.dialect, column, &self.attribute(attribute)?.1) {
+            return Err(problem(
+                Code::Attribute,
+                node,
+                format!("attribute {} does not fit its column", shown(attribute)),
+            ));
+        }
+        self.attribute_literal(attribute, Some(column))
+    }
+
+    fn bare_column(&self, grant: &Grant, column: usize) -> String {
+        text::name(self.dialect, Class::Column, &self.role.catalog.tables[grant.table].columns[column].name)
+    }
+}
+
+/// The `Row` and `Select` nodes that make a query's rows.
+fn rows(node: Node) -> Vec<Node> {
+    match node.kind() {
+        Kind::Query => rows(body(node)),
+        Kind::Subquery | Kind::Compound | Kind::Values => node.parts().flat_map(rows).collect(),
+        _ => vec![node],
+    }
+}
