@@ -5,6 +5,7 @@ pub mod cache;
 pub mod choice;
 pub mod constraint;
 pub mod error;
+pub mod grammar;
 pub mod language;
 pub mod lr;
 pub mod mask;

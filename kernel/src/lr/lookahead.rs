@@ -1,71 +1,7 @@
 //! LALR(1) look-aheads by DeRemer and Pennello's relations, in time linear in the size of those relations.
 
 use super::automaton::{Automaton, State};
-use super::{END, Grammar, Symbol};
-
-/// Equally long sets of terminals in one allocation.
-struct Sets {
-    words: usize,
-    bits: Vec<u64>,
-}
-
-impl Sets {
-    fn new(count: usize, terminals: usize) -> Self {
-        let words = terminals.div_ceil(64);
-        Self { words, bits: vec![0; count * words] }
-    }
-
-    fn row(&self, set: usize) -> &[u64] {
-        &self.bits[set * self.words..][..self.words]
-    }
-
-    fn insert(&mut self, set: usize, terminal: usize) {
-        self.bits[set * self.words + terminal / 64] |= 1 << (terminal % 64);
-    }
-
-    fn absorb(&mut self, set: usize, other: usize) {
-        for word in 0..self.words {
-            self.bits[set * self.words + word] |= self.bits[other * self.words + word];
-        }
-    }
-
-    /// Grows each set by all the sets that it reaches along `edges`: Tarjan's algorithm, without recursion.
-    fn close(&mut self, edges: &[Vec<u32>]) {
-        const DONE: usize = usize::MAX;
-        let mut low = vec![0; edges.len()];
-        let (mut open, mut calls) = (Vec::new(), Vec::new());
-        for root in 0..edges.len() {
-            if low[root] == 0 {
-                open.push(root);
-                low[root] = open.len();
-                calls.push((root, 0, open.len()));
-            }
-            while let Some(&mut (node, ref mut nth, depth)) = calls.last_mut() {
-                match edges[node].get(*nth).map(|&next| next as usize) {
-                    Some(next) if low[next] == 0 => {
-                        open.push(next);
-                        low[next] = open.len();
-                        calls.push((next, 0, open.len()));
-                    }
-                    Some(next) => {
-                        *nth += 1;
-                        low[node] = low[node].min(low[next]);
-                        self.absorb(node, next);
-                    }
-                    None => {
-                        calls.pop();
-                        if low[node] == depth {
-                            for member in open.drain(depth - 1..) {
-                                low[member] = DONE;
-                                self.absorb(member, node);
-                            }
-                        }
-                    }
-                }
-            }
-        }
-    }
-}
+use super::{END, Grammar, Sets, Symbol};
 
 pub(super) struct Lookaheads {
     /// Each state's first set; it has one for each of its reductions.
@@ -141,18 +77,13 @@ impl Lookaheads {
 
         let mut sets = Sets::new(first[states.len()], grammar.terminals);
         for (set, goto) in lookbacks {
-            let row = &mut sets.bits[set as usize * sets.words..];
-            row.iter_mut().zip(follow.row(goto as usize)).for_each(|(word, more)| *word |= more);
+            sets.extend(set as usize, follow.row(goto as usize));
         }
         Some(Self { first, sets })
     }
 
     /// The terminals before which `state` makes its `nth` reduction.
     pub fn terminals(&self, state: usize, nth: usize) -> impl Iterator<Item = usize> + '_ {
-        self.sets.row(self.first[state] + nth).iter().enumerate().flat_map(|(index, &word)| {
-            std::iter::successors(Some(word), |&rest| Some(rest & rest.wrapping_sub(1)))
-                .take_while(|&rest| rest != 0)
-                .map(move |rest| index * 64 + rest.trailing_zeros() as usize)
-        })
+        Sets::members(self.sets.row(self.first[state] + nth))
     }
 }

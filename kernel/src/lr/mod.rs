@@ -6,11 +6,13 @@
 
 mod automaton;
 mod lookahead;
+mod sets;
 mod tables;
 #[cfg(test)]
 mod tests;
 
 pub use automaton::{Automaton, Item};
+pub use sets::{Sets, components};
 pub use tables::{Action, Conflict, Tables};
 
 /// The terminal that stands for the end of the input. No production may use it.

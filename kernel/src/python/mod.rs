@@ -1,6 +1,7 @@
 //! The `gridsql._kernel` module: thin bindings, with no logic of their own.
 
 mod errors;
+mod grammar;
 mod matcher;
 mod rows;
 mod sql;
@@ -21,5 +22,9 @@ fn _kernel(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<sql::PyRole>()?;
     module.add("REFUSAL", crate::sql::REFUSAL)?;
     module.add("SQL_VERSION", crate::sql::VERSION)?;
+    module.add_function(wrap_pyfunction!(grammar::grammar, module)?)?;
+    module.add_function(wrap_pyfunction!(grammar::grammar_classes, module)?)?;
+    module.add_function(wrap_pyfunction!(grammar::analyze_grammar, module)?)?;
+    module.add_function(wrap_pyfunction!(grammar::optimize_grammar, module)?)?;
     Ok(())
 }

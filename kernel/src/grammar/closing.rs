@@ -1,0 +1,122 @@
+//! Ends a sentence within a budget of tokens.
+//!
+//! Far from the limit, a bound in bytes shows that any token is safe. Near it, the closing after each token
+//! class is worked out, the classes that leave too little room are dropped, and the closing is forced only
+//! when no token can be spared.
+
+use std::sync::Arc;
+
+use super::machine::{Machine, Thread};
+use crate::mask::Mask;
+
+/// How many of a lexeme's terminals are tried, those nearest to their end first.
+const MAX_TRIES: usize = 8;
+
+/// With more parses than this open at once, the sentence is closed whatever the budget. Their cost in time and
+/// memory grows with every token, and others may share the machine.
+const MAX_FORKS: usize = 1024;
+
+/// What a budget leaves to the model.
+#[derive(Clone)]
+pub enum Allowance {
+    Everything,
+    Only(Arc<Mask>),
+    Closing(Arc<[u32]>),
+}
+
+impl Machine {
+    /// `left` counts the EOS.
+    pub fn allowance(&mut self, configuration: u32, left: usize) -> Allowance {
+        let crowded = |thread: &Thread| self.parser.forks(thread.rest) > MAX_FORKS;
+        let left = if self.configurations[configuration].iter().any(crowded) { 0 } else { left };
+        if left > self.step(configuration).margin as usize + 1 {
+            return Allowance::Everything;
+        }
+        self.allowances.get(&(configuration, left)).cloned().unwrap_or_else(|| {
+            let allowance = self.find_allowance(configuration, left);
+            self.held_bytes +=
+                64 + if let Allowance::Closing(tokens) = &allowance { 4 * tokens.len() } else { 0 };
+            self.allowances.insert((configuration, left), allowance.clone());
+            allowance
+        })
+    }
+
+    fn find_allowance(&mut self, configuration: u32, left: usize) -> Allowance {
+        let Some(closing) = self.closing(configuration) else { return Allowance::Everything };
+        if closing.len() + 1 >= left {
+            return Allowance::Closing(closing.into());
+        }
+        let allowed = self.classes(configuration, &mut |machine, threads| {
+            machine.margin(threads) as usize + 2 <= left || machine.need(threads) <= left - 2
+        });
+        if allowed.count() == 0 {
+            return Allowance::Closing(closing.into());
+        }
+        let ends = self.can_end(configuration);
+        Allowance::Only(self.mask(allowed, ends))
+    }
+
+    fn need(&mut self, threads: &[Thread]) -> usize {
+        let configuration = self.configurations.intern(threads);
+        self.needs.get(&configuration).copied().unwrap_or_else(|| {
+            let need = self.closing(configuration).map_or(usize::MAX, |tokens| tokens.len());
+            self.needs.insert(configuration, need);
+            need
+        })
+    }
+
+    /// `None` if the vocabulary cannot spell it.
+    fn closing(&mut self, configuration: u32) -> Option<Vec<u32>> {
+        let text = if self.can_end(configuration) { Vec::new() } else { self.finish(configuration, true)? };
+        self.compiled.vocabulary.encode(&text)
+    }
+
+    /// A short text that ends the sentence. Without `ignoring`, the present lexeme must be a real terminal.
+    fn finish(&mut self, configuration: u32, ignoring: bool) -> Option<Vec<u8>> {
+        let all = self.lexer.terminals.clone();
+        let usable = |position: &u32| ignoring || !all.owner(*position).ignored;
+        let mut ways = Vec::new();
+        for thread in self.configurations.share(configuration).iter() {
+            let mut positions: Vec<u32> =
+                self.lexer.states[thread.lexeme].iter().copied().filter(usable).collect();
+            positions.sort_by_key(|&position| all.position(position).remaining);
+            for &position in positions.iter().take(MAX_TRIES) {
+                let text = if all.position(position).accepts { Vec::new() } else { all.shortest(position) };
+                let state = self.lexer.run(thread.lexeme, &text);
+                for end in self.lexer.ends(state, None).into_iter().filter(usable) {
+                    let rest = self.shift(thread.rest, end);
+                    let facts = self.parser.facts(rest);
+                    // No id decides the order, since ids depend on what was parsed before.
+                    let order = (text.len() + facts.cost as usize, text.clone(), end, facts.hash);
+                    ways.push((order, self.lexer.states.share(state), state, rest));
+                }
+            }
+        }
+        let ((_, mut text, mut end, _), _, mut state, rest) = ways.into_iter().min()?;
+
+        // After the first lexeme the context is unknown, so every terminal counts as a rival.
+        let anywhere = self.lexer.start(&self.compiled.used);
+        for terminal in self.parser.completion(rest) {
+            let word = &all.terminals[terminal];
+            if !self.lexer.ends(state, Some(word.witness[0])).contains(&end) {
+                let Some(separator) = all.position(end).separator else {
+                    return self.leave_comment(configuration, text, all.owner(end).exits.as_ref()?);
+                };
+                text.push(separator);
+            }
+            text.extend(&word.witness);
+            state = self.lexer.run(anywhere, &word.witness);
+            end = word.witness.iter().try_fold(word.positions.start, |at, &byte| all.next(at, byte))?;
+        }
+        Some(text)
+    }
+
+    /// `text` completes a comment that only a terminal beginning with one of `exits` can follow.
+    fn leave_comment(&mut self, configuration: u32, text: Vec<u8>, exits: &[u8]) -> Option<Vec<u8>> {
+        let inside = self.advance(configuration, &text);
+        exits.iter().find_map(|&byte| {
+            let outside = self.advance(inside, &[byte]);
+            Some([&text[..], &[byte], &self.finish(outside, false)?].concat())
+        })
+    }
+}

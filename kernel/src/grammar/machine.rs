@@ -1,0 +1,298 @@
+//! The lexer and the parser run together, with everything that they have worked out so far.
+//!
+//! A *configuration* is an interned set of threads, each a lexeme in progress and the rest before it. There
+//! is one thread unless the text can be split in several ways. A mask is found once for each configuration,
+//! by walking the trie of token classes, and after that is a look-up.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::classes::Classes;
+use super::closing::Allowance;
+use super::corners::Corners;
+use super::interner::{EMPTY, Interner};
+use super::lexer::{IGNORED, Lexer};
+use super::parser::{Parser, mix};
+use super::terminals::{BEGINNING, Terminals};
+use crate::lr::Sets;
+use crate::mask::{Mask, Row};
+use crate::names::NameTrie;
+use crate::vocabulary::Vocabulary;
+
+/// The configuration before the first byte.
+pub const START: u32 = 1;
+
+/// What never changes after compilation.
+pub struct Compiled {
+    pub vocabulary: Arc<Vocabulary>,
+    pub terminals: Arc<Terminals>,
+    pub corners: Arc<Corners>,
+    pub classes: Classes,
+    /// `END`, and the terminals that the rules use.
+    pub used: Vec<usize>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Thread {
+    /// The lexer's state.
+    pub lexeme: u32,
+    pub rest: u32,
+}
+
+#[derive(Clone)]
+pub struct Step {
+    pub mask: Arc<Mask>,
+    /// The most bytes that closing the sentence can take, now or after any one token.
+    pub margin: u32,
+}
+
+pub struct Machine {
+    pub compiled: Arc<Compiled>,
+    pub lexer: Lexer,
+    pub parser: Parser,
+    pub configurations: Interner<Thread>,
+    /// By configuration and tokens left.
+    pub allowances: FxHashMap<(u32, usize), Allowance>,
+    /// By configuration: the tokens that closing takes.
+    pub needs: FxHashMap<u32, usize>,
+    /// What the masks and closings above and below hold.
+    pub held_bytes: usize,
+    /// By rest and ending.
+    shifts: FxHashMap<(u32, u32), u32>,
+    /// The lexer's state before a lexeme, by rest and by the set of terminals expected.
+    starts: Vec<Option<u32>>,
+    contexts: FxHashMap<Box<[u64]>, u32>,
+    /// By configuration.
+    steps: Vec<Option<Step>>,
+    /// By the classes allowed, and whether the sentence can end.
+    masks: FxHashMap<(Row, bool), Arc<Mask>>,
+    scratch: Vec<Thread>,
+}
+
+impl Machine {
+    pub fn new(compiled: Arc<Compiled>) -> Self {
+        let (mut lexer, mut parser) =
+            (Lexer::new(compiled.terminals.clone()), Parser::new(compiled.corners.clone()));
+        let mut configurations = Interner::default();
+        configurations.intern(&[Thread { lexeme: lexer.state(vec![BEGINNING]), rest: parser.start() }]);
+        let (allowances, needs, held_bytes, shifts, starts, contexts, steps, masks, scratch) =
+            Default::default();
+        Self {
+            compiled,
+            lexer,
+            parser,
+            configurations,
+            allowances,
+            needs,
+            held_bytes,
+            shifts,
+            starts,
+            contexts,
+            steps,
+            masks,
+            scratch,
+        }
+    }
+
+    /// The configuration after `text`; `EMPTY` if no sentence goes on that way.
+    pub fn advance(&mut self, configuration: u32, text: &[u8]) -> u32 {
+        let mut threads = std::mem::take(&mut self.scratch);
+        threads.clear();
+        threads.extend(&self.configurations[configuration]);
+        let mut from = 0;
+        for &byte in text {
+            let to = threads.len();
+            self.read(&mut threads, from, byte);
+            from = to;
+        }
+        let next = self.configurations.intern(&threads[from..]);
+        self.scratch = threads;
+        next
+    }
+
+    pub fn can_end(&mut self, configuration: u32) -> bool {
+        self.configurations.share(configuration).iter().any(|thread| {
+            self.lexer.ends(thread.lexeme, None).into_iter().any(|end| {
+                let rest = self.shift(thread.rest, end);
+                self.parser.can_end(rest)
+            })
+        })
+    }
+
+    #[inline]
+    pub fn step(&mut self, configuration: u32) -> &Step {
+        let at = configuration as usize;
+        if self.steps.get(at).is_none_or(Option::is_none) {
+            self.steps.resize(self.configurations.count(), None);
+            self.steps[at] = Some(self.find_step(configuration));
+        }
+        self.steps[at].as_ref().expect("it was just filled")
+    }
+
+    pub fn fingerprint(&self, configuration: u32) -> u64 {
+        let hash = |thread: &Thread| {
+            let positions = self.lexer.states[thread.lexeme].iter();
+            positions.fold(self.parser.facts(thread.rest).hash, |hash, &position| mix(position.into(), hash))
+        };
+        self.configurations[configuration].iter().map(hash).fold(0, u64::wrapping_add)
+    }
+
+    pub fn bytes(&self) -> usize {
+        let maps = (self.shifts.capacity() + self.needs.capacity()) * size_of::<[u64; 2]>();
+        let lists = size_of_val(&*self.starts) + size_of_val(&*self.steps);
+        self.lexer.bytes()
+            + self.parser.bytes()
+            + self.configurations.bytes()
+            + self.held_bytes
+            + maps
+            + lists
+    }
+
+    /// The classes that `configuration` allows and whose threads `keep` approves.
+    pub fn classes(
+        &mut self,
+        configuration: u32,
+        keep: &mut impl FnMut(&mut Self, &[Thread]) -> bool,
+    ) -> Row {
+        let compiled = self.compiled.clone();
+        let mut allowed = Row::new(compiled.classes.count().div_ceil(32));
+        let mut threads = self.configurations[configuration].to_vec();
+        self.walk(
+            &compiled.classes.trie,
+            NameTrie::ROOT,
+            &mut threads,
+            0,
+            &mut |machine, classes, threads| {
+                if keep(machine, threads) {
+                    classes.iter().for_each(|&class| allowed.set(class));
+                }
+            },
+        );
+        allowed
+    }
+
+    /// One mask for all the configurations that allow the same classes.
+    pub fn mask(&mut self, allowed: Row, ends: bool) -> Arc<Mask> {
+        let mask = self.masks.entry((allowed, ends)).or_insert_with_key(|(allowed, _)| {
+            let mask = self.compiled.classes.mask(&self.compiled.vocabulary, allowed, ends);
+            self.held_bytes += mask.bytes() + allowed.bytes();
+            Arc::new(mask)
+        });
+        mask.clone()
+    }
+
+    /// The most bytes that closing the sentence can take.
+    #[inline]
+    pub fn margin(&self, threads: &[Thread]) -> u32 {
+        let margin =
+            |it: &Thread| self.parser.facts(it.rest).worst.saturating_add(self.lexer.reach(it.lexeme) + 1);
+        threads.iter().map(margin).max().unwrap_or(0)
+    }
+
+    /// The rest after a lexeme that ends at `position`.
+    pub fn shift(&mut self, rest: u32, position: u32) -> u32 {
+        let ending = self.lexer.endings.intern(&[self.lexer.terminal(position)]);
+        self.after(rest, ending)
+    }
+
+    #[cold]
+    fn find_step(&mut self, configuration: u32) -> Step {
+        let mut margin = self.margin(&self.configurations[configuration]);
+        let allowed = self.classes(configuration, &mut |machine, threads| {
+            margin = margin.max(machine.margin(threads));
+            true
+        });
+        let ends = self.can_end(configuration);
+        Step { mask: self.mask(allowed, ends), margin }
+    }
+
+    /// Visits the classes below `node` that `threads[from..]` can read, each with the threads after it.
+    fn walk(
+        &mut self,
+        trie: &NameTrie,
+        node: u32,
+        threads: &mut Vec<Thread>,
+        from: usize,
+        visit: &mut impl FnMut(&mut Self, &[u32], &[Thread]),
+    ) {
+        let to = threads.len();
+        for (byte, child) in trie.children(node) {
+            self.read(threads, from, byte);
+            if threads.len() > to {
+                if !trie.ends(child).is_empty() {
+                    visit(self, trie.ends(child), &threads[to..]);
+                }
+                self.walk(trie, child, threads, to, visit);
+                threads.truncate(to);
+            }
+        }
+    }
+
+    /// Appends the threads that `threads[from..]` become by reading `byte`, sorted, one for each lexeme.
+    #[inline]
+    fn read(&mut self, threads: &mut Vec<Thread>, from: usize, byte: u8) {
+        let (to, mut cut) = (threads.len(), EMPTY);
+        for index in from..to {
+            let Thread { lexeme, rest } = threads[index];
+            let step = self.lexer.step(lexeme, byte);
+            if step.next != EMPTY {
+                threads.push(Thread { lexeme: step.next, rest });
+            }
+            if step.ending != EMPTY {
+                let after = self.after(rest, step.ending);
+                cut = self.parser.union(cut, after);
+            }
+        }
+        if cut != EMPTY {
+            let start = self.start(cut);
+            let lexeme = self.lexer.step(start, byte).next;
+            if lexeme != EMPTY {
+                threads.push(Thread { lexeme, rest: cut });
+            }
+        }
+        if threads.len() > to + 1 {
+            self.merge(threads, to);
+        }
+    }
+
+    fn merge(&mut self, threads: &mut Vec<Thread>, from: usize) {
+        threads[from..].sort_unstable();
+        let mut last = from;
+        for index in from + 1..threads.len() {
+            if threads[index].lexeme == threads[last].lexeme {
+                threads[last].rest = self.parser.union(threads[last].rest, threads[index].rest);
+            } else {
+                last += 1;
+                threads[last] = threads[index];
+            }
+        }
+        threads.truncate(last + 1);
+    }
+
+    #[inline]
+    fn after(&mut self, rest: u32, ending: u32) -> u32 {
+        self.shifts.get(&(rest, ending)).copied().unwrap_or_else(|| {
+            let after = self.lexer.endings[ending].iter().fold(EMPTY, |union, &terminal| {
+                let after = if terminal == IGNORED { rest } else { self.parser.after(rest, terminal) };
+                self.parser.union(union, after)
+            });
+            self.shifts.insert((rest, ending), after);
+            after
+        })
+    }
+
+    #[inline]
+    fn start(&mut self, rest: u32) -> u32 {
+        self.starts.get(rest as usize).copied().flatten().unwrap_or_else(|| {
+            let expected = self.parser.expected(rest);
+            let start = *self.contexts.entry(expected.row(0).into()).or_insert_with_key(|expected| {
+                self.held_bytes += size_of_val(&**expected);
+                self.lexer.start(&Sets::members(expected).collect::<Vec<_>>())
+            });
+            self.starts.resize(self.starts.len().max(rest as usize + 1), None);
+            self.starts[rest as usize] = Some(start);
+            start
+        })
+    }
+}
