@@ -14,6 +14,8 @@ use crate::lr::Symbol;
 /// The repeats at which a probe is measured. Equal steps make the differences exact for a polynomial, and
 /// multiples of six make them so when every second or third repeat differs.
 const REPEATS: [usize; 4] = [6, 12, 18, 24];
+/// By degree. A binarised forest can grow no faster than the last.
+const GROWTHS: [&str; 3] = ["O(1)", "Θ(t)", "Θ(t²)"];
 const MAX_MEASURE_STEPS: usize = 50_000_000;
 const MAX_SEARCH_STEPS: usize = 100_000_000;
 const MAX_CONFLICTS_SHOWN: usize = 20;
@@ -31,6 +33,8 @@ pub struct Analysis {
     /// The keywords that another terminal gives way to.
     reserved: Vec<String>,
     cost: Cost,
+    /// False if the budget ended before the probes did.
+    exhaustive: bool,
     /// Why no mask can be made, if so.
     refusal: Option<String>,
 }
@@ -39,7 +43,7 @@ pub struct Analysis {
 #[derive(Clone, Serialize)]
 pub struct Cost {
     /// 0, 1 or 2: the power of `t` in the nodes added by token `t`.
-    degree: u32,
+    degree: usize,
     growth: &'static str,
     /// The worst probe's rule, a short sentence of it, and its measurements.
     rule: String,
@@ -72,6 +76,7 @@ pub fn analyze(text: &str) -> Result<Analysis> {
     let rules = &grammar.rules;
     let (names, corners, lalr) = (rules.names(), grammar.corners(rules)?, rules.lalr());
     let conflicts = lalr.iter().flat_map(|(_, conflicts)| conflicts).take(MAX_CONFLICTS_SHOWN);
+    let (cost, exhaustive) = cost(&grammar, rules, None, &mut Budget::new(MAX_MEASURE_STEPS, TOO_COSTLY))?;
     Ok(Analysis {
         rules: rules.rules.len(),
         productions: rules.productions().count(),
@@ -80,7 +85,8 @@ pub fn analyze(text: &str) -> Result<Analysis> {
         conflicts: lalr.as_ref().map(|(_, conflicts)| conflicts.len()),
         conflict_examples: conflicts.map(|it| grammar.explain(rules, &names, &corners, it)).collect(),
         reserved: reserved(&grammar),
-        cost: cost(&grammar, rules, None, &mut Budget::new(MAX_MEASURE_STEPS, TOO_COSTLY))?,
+        cost,
+        exhaustive,
         refusal: grammar.runnable().err().map(|error| error.0),
     })
 }
@@ -90,7 +96,7 @@ pub fn analyze(text: &str) -> Result<Analysis> {
 pub fn optimize(text: &str) -> Result<Optimized> {
     let grammar = Grammar::read(text, &[true; 256])?;
     let mut budget = Budget::new(MAX_MEASURE_STEPS, TOO_COSTLY);
-    let before = cost(&grammar, &grammar.rules, None, &mut budget)?;
+    let (before, _) = cost(&grammar, &grammar.rules, None, &mut budget)?;
     let sentences = own_probes(&grammar, &grammar.rules)?.iter().map(|it| it.sentence(REPEATS[0])).collect();
     let mut search = Search {
         grammar: &grammar,
@@ -132,7 +138,7 @@ impl Search<'_> {
                 }
             }
             if self.rewrites.len() == taken {
-                return Ok(());
+                return self.budget.spend(1);
             }
         }
     }
@@ -147,8 +153,8 @@ impl Search<'_> {
         if effort >= self.effort && rewrite != Rewrite::Unroll {
             return Ok(());
         }
-        let cost = cost(self.grammar, &rules, Some(&self.cost), &mut self.budget)?;
-        if (cost.degree, effort) < (self.cost.degree, self.effort) {
+        let (cost, complete) = cost(self.grammar, &rules, Some(&self.cost), &mut self.budget)?;
+        if complete && (cost.degree, effort) < (self.cost.degree, self.effort) {
             self.rewrites.push(rewrite.describe(&self.rules.names()[rule]));
             (self.rules, self.cost, self.effort) = (rules, cost, effort);
         }
@@ -170,25 +176,32 @@ fn own_probes(grammar: &Grammar, rules: &Rules) -> Result<Vec<Probe>> {
     Ok(probes(rules, &grammar.corners(rules)?, &conflicts))
 }
 
-/// The cost on the worst of the rules' own probes and those `known` to be hard for the language.
-fn cost(grammar: &Grammar, rules: &Rules, known: Option<&Cost>, budget: &mut Budget) -> Result<Cost> {
-    let (forest, mut costs) = (Forest::new(rules), Vec::new());
+/// The cost on the worst of the rules' own probes and the one `known` to be hard for the language, and whether
+/// the budget lasted for all of them.
+fn cost(grammar: &Grammar, rules: &Rules, known: Option<&Cost>, budget: &mut Budget) -> Result<(Cost, bool)> {
+    let (forest, mut costs, mut complete) = (Forest::new(rules), Vec::new(), true);
     let own =
         own_probes(grammar, rules)?.into_iter().map(|probe| (rules.rules[probe.rule].name.clone(), probe));
-    for (rule, probe) in own.chain(known.map(|cost| (cost.rule.clone(), cost.probe.clone()))) {
-        let samples = samples(&forest, &probe, budget)?;
+    for (rule, probe) in known.map(|cost| (cost.rule.clone(), cost.probe.clone())).into_iter().chain(own) {
+        let Ok(samples) = samples(&forest, &probe, budget) else {
+            complete = false;
+            break;
+        };
         let degree = match samples.iter().map(|sample| sample.forest_nodes as i64).collect::<Vec<_>>()[..] {
-            [a, b, c, d] if d - c > c - b && c - b > b - a => 1 + u32::from(d - 2 * c + b > c - 2 * b + a),
+            [a, b, c, d] if d - c > c - b && c - b > b - a => 1 + usize::from(d - 2 * c + b > c - 2 * b + a),
             _ => 0,
         };
-        let growth = ["O(1)", "Θ(t)", "Θ(t²)"][degree as usize];
-        costs.push(Cost { degree, growth, rule, example: grammar.spell(&probe.sentence(3)), samples, probe });
+        let example = grammar.spell(&probe.sentence(3));
+        costs.push(Cost { degree, growth: GROWTHS[degree], rule, example, samples, probe });
+        if degree == GROWTHS.len() - 1 {
+            break;
+        }
     }
     let order = |cost: &Cost| {
         (cost.degree, cost.samples.len(), cost.samples.last().map(|last| last.nodes_per_token as u64))
     };
     let worst = costs.into_iter().rev().max_by_key(order);
-    worst.ok_or_else(|| Error::new("the grammar's sentences are too long to measure"))
+    Ok((worst.ok_or_else(|| Error(format!("the grammar is too large: {TOO_COSTLY}")))?, complete))
 }
 
 /// One sample if the probe has nothing to repeat.

@@ -14,7 +14,7 @@ const MAX_TRIES: usize = 8;
 
 /// With more parses than this open at once, the sentence is closed whatever the budget. Their cost in time and
 /// memory grows with every token, and others may share the machine.
-const MAX_FORKS: usize = 1024;
+const MAX_FORKS: usize = 512;
 
 /// What a budget leaves to the model.
 #[derive(Clone)]

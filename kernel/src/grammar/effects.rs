@@ -29,8 +29,9 @@ enum Origin {
 struct Cut {
     origins: u32,
     state: u32,
-    /// Where the byte would have led, and whether it is a separator: these decide the longest match.
-    next: (u32, bool),
+    /// The positions that the byte lets end, where it would have led, and whether it is a separator. Together
+    /// they decide the longest match in any context.
+    byte: (u32, u32, bool),
 }
 
 pub struct Effects {
@@ -38,8 +39,8 @@ pub struct Effects {
     follow: Sets,
     /// The state before a lexeme that can follow this terminal.
     starts: FxHashMap<u32, u32>,
-    /// By state and byte: the state of the lexeme that this byte begins, if the present one ends.
-    restarts: FxHashMap<(u32, u8), u32>,
+    /// By state and byte: the positions that may end, and the state of the lexeme that the byte then begins.
+    restarts: FxHashMap<(u32, u8), (u32, u32)>,
     /// An effect is a set of `(state, origins)`.
     effects: Interner<(u32, u32)>,
     origins: Interner<Origin>,
@@ -81,9 +82,9 @@ impl Effects {
         for &(state, origins) in before.iter() {
             let next = self.lexer.step(state, byte).next;
             threads.extend((next != EMPTY).then_some((next, origins)));
-            let restart = self.restart(state, byte)?;
+            let (ends, restart) = self.restart(state, byte)?;
             if restart != EMPTY {
-                cuts.push(Cut { origins, state, next: (next, separator) });
+                cuts.push(Cut { origins, state, byte: (ends, next, separator) });
                 fresh.push(restart);
             }
         }
@@ -107,19 +108,19 @@ impl Effects {
         Some(self.effects.intern(&merged))
     }
 
-    fn restart(&mut self, state: u32, byte: u8) -> Option<u32> {
+    fn restart(&mut self, state: u32, byte: u8) -> Option<(u32, u32)> {
         if let Some(&known) = self.restarts.get(&(state, byte)) {
             return Some(known);
         }
+        let mut ends = self.lexer.states[state].to_vec();
+        self.spend(ends.len())?;
+        ends.retain(|&position| self.lexer.terminals.may_end(position, byte));
         let mut fresh = Vec::new();
-        for &position in self.lexer.states.share(state).iter() {
-            if self.lexer.terminals.may_end(position, byte) {
-                let start = self.start(self.lexer.terminal(position))?;
-                fresh.push(self.lexer.step(start, byte).next);
-            }
+        for &end in &ends {
+            let start = self.start(self.lexer.terminal(end))?;
+            fresh.push(self.lexer.step(start, byte).next);
         }
-        self.spend(self.lexer.states[state].len())?;
-        let restart = self.union(fresh)?;
+        let restart = (self.lexer.state(ends), self.union(fresh)?);
         self.restarts.insert((state, byte), restart);
         Some(restart)
     }

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashSet;
 
 use super::interner::{EMPTY, Interner};
-use super::terminals::Terminals;
+use super::terminals::{Terminals, is_word};
 use crate::lr::END;
 
 /// In an ending, stands for any ignored terminal.
@@ -142,6 +142,16 @@ impl Lexer {
         None
     }
 
+    /// The word bytes that turn a keyword into a match of one of the patterns of `start`.
+    fn glue(&mut self, start: u32, terminal: usize) -> Vec<u8> {
+        let all = self.terminals.clone();
+        let own = &all.terminals[terminal];
+        let state = if own.rank.1 { self.run(start, &own.witness) } else { EMPTY };
+        let is_pattern = |position: &&u32| !all.owner(**position).ignored && !all.owner(**position).rank.1;
+        let patterns: Vec<&u32> = self.states[state].iter().filter(is_pattern).collect();
+        (0..=255).filter(|&byte| is_word(byte) && patterns.iter().any(|&&at| all.extends(at, byte))).collect()
+    }
+
     pub fn bytes(&self) -> usize {
         self.states.bytes() + self.endings.bytes() + size_of_val(&*self.moves)
     }
@@ -163,17 +173,21 @@ impl Lexer {
     }
 }
 
-/// Gives each of the `used` terminals a witness that no higher rank can take from it. One that has no such
-/// text stops yielding, or it could never be written.
-pub fn settle_witnesses(terminals: Terminals, used: &[usize]) -> Arc<Terminals> {
+/// Works out what the `used` terminals mean for one another.
+///
+/// Each gets a witness that no higher rank can take from it; one that has no such text stops yielding, or it
+/// could never be written. And a keyword cannot run into a name, even where no name is expected.
+pub fn settle(terminals: Terminals, used: &[usize]) -> Arc<Terminals> {
     let mut lexer = Lexer::new(Arc::new(terminals));
     let start = lexer.start(used);
-    let witnesses: Vec<_> = used[1..].iter().map(|&terminal| lexer.unbeaten(start, terminal)).collect();
+    let found: Vec<_> =
+        used[1..].iter().map(|&it| (lexer.unbeaten(start, it), lexer.glue(start, it))).collect();
     let all = Arc::get_mut(&mut lexer.terminals).expect("no one else holds them");
-    for (&terminal, witness) in used[1..].iter().zip(witnesses) {
-        match witness {
-            Some(witness) => all.terminals[terminal].witness = witness,
-            None => all.terminals[terminal].yields = false,
+    for (&index, (witness, glue)) in used[1..].iter().zip(found) {
+        let terminal = &mut all.terminals[index];
+        (terminal.yields, terminal.glue) = (witness.is_some(), glue);
+        if let Some(witness) = witness {
+            terminal.witness = witness;
         }
     }
     lexer.terminals

@@ -65,12 +65,7 @@ impl Grammar {
         used.retain(|&symbol| symbol < rules.terminals);
         used.sort_unstable();
         used.dedup();
-        Ok(Self {
-            terminals: lexer::settle_witnesses(terminals, &used),
-            rules,
-            used,
-            lexicon: source.lexicon,
-        })
+        Ok(Self { terminals: lexer::settle(terminals, &used), rules, used, lexicon: source.lexicon })
     }
 
     /// Costs are in bytes, with room for a separator after each terminal.

@@ -14,6 +14,7 @@ use super::rules::Rules;
 use crate::lr::{Conflict, Symbol, components};
 
 const MAX_PROBES: usize = 400;
+const MAX_FILLERS: usize = 3;
 /// In terminals: what one repeat may add, and what may stand around the repeats.
 const MAX_PUMP: usize = 48;
 const MAX_FRAME: usize = 512;
@@ -95,6 +96,13 @@ pub fn probes(rules: &Rules, corners: &Corners, conflicts: &[Conflict]) -> Vec<P
             Some(outer.wrap(&Around(left?, right?))).filter(|around| around.len() <= MAX_FRAME)
         })
     };
+    let filled = |it: &Use, filler: &[Symbol]| {
+        let [left, right] = [&it.body[..it.at], &it.body[it.at + 1..]].map(|side| {
+            let parts: Vec<_> = side.split(|&symbol| symbol == Symbol::N(it.used)).collect();
+            corners.texts(rules, &parts.join(filler), true, MAX_PUMP)
+        });
+        Some(Around(left?, right?))
+    };
     let probe = |rule: usize, pump: Around| {
         let core = corners.texts(rules, &[Symbol::N(rule)], true, MAX_FRAME)?;
         Some(Probe { rule, frame: around(&path(&uses, 0, rule), false)?, pump, core })
@@ -103,7 +111,11 @@ pub fn probes(rules: &Rules, corners: &Corners, conflicts: &[Conflict]) -> Vec<P
     let mut single = Vec::new();
     for recursion in recursions.into_iter().take(MAX_PROBES) {
         let Some(back) = around(&path(&uses, recursion.used, recursion.user), false) else { continue };
-        for step in [false, true].into_iter().filter_map(|solid| around(&[*recursion], solid)) {
+        let steps = [false, true].map(|solid| around(&[*recursion], solid));
+        // Where the rule stands twice, its cheapest text in the other place may hide the ambiguity.
+        let fillers = &rules.rules[recursion.used].bodies[..];
+        let fillers = fillers.iter().take(if conflicting(recursion) { MAX_FILLERS } else { 0 });
+        for step in steps.into_iter().chain(fillers.map(|filler| filled(recursion, filler))).flatten() {
             let pump = step.wrap(&back);
             if (1..=MAX_PUMP).contains(&pump.len()) && seen.insert(pump.clone()) {
                 single.extend(probe(recursion.user, pump).map(|probe| (probe, conflicting(recursion))));

@@ -41,6 +41,8 @@ pub struct Terminal {
     pub yields: bool,
     /// A shortest text that is this terminal in any context. Empty if it has no text at all.
     pub witness: Vec<u8>,
+    /// For a keyword: the letters and digits that would make it the beginning of a name.
+    pub glue: Vec<u8>,
     /// For a comment that whitespace does not end: the bytes that do. It may only stand before those.
     pub exits: Option<Vec<u8>>,
 }
@@ -121,7 +123,7 @@ impl Terminals {
     /// Whether the terminal may end here before `byte`, if no other terminal objects.
     pub fn may_end(&self, position: u32, byte: u8) -> bool {
         let Position { accepts, greedy, .. } = *self.position(position);
-        accepts && !(greedy && self.extends(position, byte))
+        accepts && !(greedy && (self.extends(position, byte) || self.owner(position).glue.contains(&byte)))
     }
 
     /// The fewest bytes, at least one, that lead from `position` to acceptance.
@@ -156,6 +158,7 @@ impl Terminals {
             rank,
             yields: true,
             witness: vec![],
+            glue: vec![],
             exits: None,
         });
     }
@@ -202,7 +205,11 @@ impl Terminals {
         }
         let key = |byte: u8| {
             let border = (0..=byte as usize).rfind(|&border| borders[border]).unwrap_or(0);
-            (self.separators.contains(&byte), &signatures[border])
+            (
+                self.separators.contains(&byte),
+                !self.separators.is_empty() && is_word(byte),
+                &signatures[border],
+            )
         };
         let mut bytes: Vec<u8> = (0..=255).collect();
         bytes.sort_by_key(|byte| {
@@ -219,4 +226,8 @@ impl Terminals {
             }) as u8;
         }
     }
+}
+
+pub fn is_word(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || byte == b'_'
 }

@@ -112,7 +112,7 @@ def distortion(
 
 
 def _describe(report: dict[str, Any]) -> Iterator[str]:
-    yield f"size       {report['rules']} rules, {report['productions']} productions, {report['terminals']} terminals"
+    yield "size       {rules} rules, {productions} productions, {terminals} terminals".format(**report)
     if report["states"] is None:
         yield "LALR(1)    too many states to count"
     else:
@@ -129,7 +129,9 @@ def _describe(report: dict[str, Any]) -> Iterator[str]:
     yield f"           worst in rule {cost['rule']}, on texts like {cost['example']!r}"
     yield f"           {'terminals':>9}  {'forest nodes':>12}  {'nodes a token':>13}"
     for sample in cost["samples"]:
-        yield f"           {sample['tokens']:>9,}  {sample['forest_nodes']:>12,}  {sample['nodes_per_token']:>13,.1f}"
+        yield "           {tokens:>9,}  {forest_nodes:>12,}  {nodes_per_token:>13,.1f}".format(**sample)
+    if not report["exhaustive"]:
+        yield "           the measurement stopped at its budget, so the cost may be higher"
     if report["refusal"]:
         yield f"refused    {report['refusal']}"
 

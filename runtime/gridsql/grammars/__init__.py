@@ -27,7 +27,7 @@ def token_classes(text: str, vocab: Vocabulary) -> TokenClasses:
 
 
 def analyze(text: str) -> dict[str, Any]:
-    """The grammar's size, its LALR(1) states and conflicts, and how its parse forest grows with each token."""
+    """The grammar's size, LALR(1) states and conflicts, and how its parse forest grows with each token."""
     report: dict[str, Any] = json.loads(_kernel.analyze_grammar(grammar_text(text)))
     return report
 
