@@ -183,11 +183,10 @@ fn unwind(
     for (goal, &member) in members.iter().enumerate() {
         let base = corners.len() as u32;
         let then = |rest: &[u32], place: usize| [rest, &[base + place as u32]].concat();
-        for place in 0..members.len() {
-            budget
-                .spend(members.len() + exits[place].iter().map(|exit| exit.rest.len() + 8).sum::<usize>())?;
+        for (place, exits) in exits.iter().enumerate() {
+            budget.spend(members.len() + exits.iter().map(|exit| exit.rest.len() + 8).sum::<usize>())?;
             let exit = |exit: &Corner| Corner { first: exit.first, rest: then(&exit.rest, place) };
-            corners[member].extend(exits[place].iter().map(exit));
+            corners[member].extend(exits.iter().map(exit));
             // A member is already its parent when the rest is nullable, so it also goes on as the parent does.
             let (mut reached, mut open, mut own) = (vec![false; members.len()], vec![place], Vec::new());
             while let Some(child) = open.pop() {

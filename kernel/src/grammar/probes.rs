@@ -80,10 +80,10 @@ pub fn probes(rules: &Rules, corners: &Corners, conflicts: &[Conflict]) -> Vec<P
     let owners: Vec<usize> = rules.productions().map(|(rule, _)| rule).collect();
     let productions: FxHashSet<usize> = conflicts.iter().flat_map(|it| &it.productions).copied().collect();
     let troubled: FxHashSet<Symbol> = productions.iter().map(|&it| Symbol::N(owners[it])).collect();
-    // A conflict shows in the body that ends, or in one that ends with its rule.
+    // A conflict shows in the body that ends, or beside its rule.
     let conflicting = |it: &Use| {
-        productions.contains(&it.production)
-            || it.body[it.at + 1..].last().is_some_and(|last| troubled.contains(last))
+        let mut others = it.body.iter().enumerate().filter(|&(at, _)| at != it.at).take(MAX_PUMP);
+        productions.contains(&it.production) || others.any(|(_, symbol)| troubled.contains(symbol))
     };
     let mut recursions: Vec<_> =
         uses.iter().flatten().filter(|it| component[it.user] == component[it.used]).collect();

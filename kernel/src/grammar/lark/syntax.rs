@@ -121,7 +121,7 @@ impl<'a> Reader<'a> {
 
     fn import(&mut self) -> Result<()> {
         let line = self.line;
-        if !(self.eat("common") && !self.rest.starts_with(is_word)) {
+        if !self.eat("common") || self.rest.starts_with(is_word) {
             return Err(at(line, "only `common` can be imported; paste other definitions into the grammar"));
         }
         let names = if self.eat("(") {
