@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import ConfigDict, Field, WithJsonSchema, model_validator
 
 from gridsql.resources.common import Model, Name, Resource, Scalar
+from gridsql.resources.policy import Subject
 
 VLLM_OPTIONS = (
     "async-scheduling",
@@ -243,6 +244,8 @@ class ServerSpec(Model):
     """A Secret of type `kubernetes.io/tls`. The pods then speak only HTTPS."""
     allowed_namespaces: Selector | None = None
     """The namespaces, beside the server's own, whose policies it serves. Defaults to none."""
+    base_model_subjects: list[Subject] = Field(default_factory=list, max_length=64)
+    """Who may also use the model with no policy. A service account's namespace defaults to the server's."""
     audit_spool: Claim | None = None
     """A volume for audit records. With it, a response waits for this volume instead of the store."""
     max_in_flight: Annotated[int, Field(ge=1, le=100_000)] = 64

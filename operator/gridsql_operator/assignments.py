@@ -1,0 +1,156 @@
+"""Writes each server's ConfigMap from the builds of its policies, and reads back its pods' reports.
+
+It waits for nothing that can fail but that one write. A revision that the store has not taken is assigned
+all the same after a moment: pods then refuse the policy, where they would otherwise serve a revoked one.
+"""
+
+import secrets
+import time
+
+from pydantic import ValidationError
+
+from gridsql.assignment import REPORTS, Assignment, AssignmentError
+from gridsql.kube import CONFIG_MAP, Object
+from gridsql.resources.server import Selector
+from gridsql_operator.builds import remembered
+from gridsql_operator.cluster import NameTaken
+from gridsql_operator.context import Context
+from gridsql_operator.fleet import Candidate, Fleet, admit, read_report, takes_requests
+from gridsql_operator.kinds import (
+    NAMESPACE,
+    POD,
+    POLICY,
+    SERVER,
+    SERVER_LABEL,
+    Key,
+    is_deleted,
+    is_suspended,
+    labels_of,
+    seniority,
+    server_of,
+)
+from gridsql_operator.status import DELETING, Outcome
+from gridsql_operator.workload import assignment_name, owned_by
+
+_UPLOAD_PATIENCE = 2.0
+
+
+def reconcile_assignment(context: Context, key: Key) -> float | None:
+    if key.namespace not in context.settings.server_namespaces:
+        return None
+    started, cache = time.monotonic(), context.cache
+    server, live = (
+        cache.get(SERVER, key),
+        cache.get(CONFIG_MAP, Key(key.namespace, assignment_name(key.name))),
+    )
+    policies = sorted((policy for policy in cache.list(POLICY) if server_of(policy) == key), key=seniority)
+    if live and labels_of(live).get(SERVER_LABEL) != key.name:
+        if server:
+            raise NameTaken(CONFIG_MAP, Key.of(live))
+        live = None
+    if server is None and live is None:
+        _share(context, key, None, policies)
+        return None
+
+    before = _current(live)
+    candidates, refused = _candidates(context, key, server, policies, before)
+    revisions, crowded_out = admit(candidates, context.settings.namespace_megabytes)
+    after = before.revised(revisions)
+    # Pods that outlive their GridServer are left with an empty assignment, since nothing would update it.
+    metadata = {"namespace": key.namespace, "name": assignment_name(key.name)}
+    if server and not is_deleted(server):
+        context.cluster.save(owned_by(server) | metadata, after.data(), live)
+    elif live:
+        context.cluster.save(metadata, after.data(), live)
+
+    known = context.fleets.get(key)
+    removed = before.policies.keys() - after.policies.keys()
+    unchanged = known and not removed and known.assignment.epoch == after.epoch
+    pods = {
+        pod["metadata"]["name"]: pod
+        for pod in cache.list(POD, key.namespace)
+        if labels_of(pod).get(SERVER_LABEL) == key.name
+    }
+    texts = (cache.get(CONFIG_MAP, Key(key.namespace, REPORTS)) or {}).get("data", {})
+    fleet = Fleet(
+        assignment=after,
+        reports={name: read_report(texts.get(name)) for name in pods},
+        ready=frozenset(name for name, pod in pods.items() if takes_requests(pod)),
+        refused=refused | crowded_out,
+        last_removal=known.last_removal if known and unchanged else after.serial,
+    )
+    _share(context, key, fleet, policies)
+    # Under a flood of changes, let them gather: each pass costs as much as the server has policies.
+    time.sleep(min(1.0, (time.monotonic() - started) * min(4.0, len(context.queues.builds) / 10)))
+    return 5 if any(map(is_deleted, pods.values())) else None
+
+
+def _current(live: Object | None) -> Assignment:
+    try:
+        found = Assignment.read(live)
+    except AssignmentError:
+        found = Assignment()
+    return found if found.epoch else Assignment(epoch=secrets.token_hex(8))
+
+
+def _candidates(
+    context: Context, key: Key, server: Object | None, policies: list[Object], before: Assignment
+) -> tuple[list[Candidate], dict[Key, Outcome]]:
+    candidates, refused = [], {}
+    allowed = _allowed_namespaces(context, server) if server and not is_deleted(server) else set()
+    for policy in policies:
+        name = Key.of(policy)
+        if is_deleted(policy):
+            refused[name] = DELETING
+        elif name.namespace not in allowed:
+            message = f'The allowedNamespaces of GridServer "{key}" do not include this namespace.'
+            refused[name] = Outcome("Stalled", "NamespaceNotAllowed", message)
+        elif candidate := _candidate(context, key, policy, before):
+            candidates.append(candidate)
+    return candidates, refused
+
+
+def _candidate(context: Context, server: Key, policy: Object, before: Assignment) -> Candidate | None:
+    key = Key.of(policy)
+    build, parcel = context.builds.get(key), context.artifacts.pending(key)
+    if build and build.uid == policy["metadata"]["uid"]:
+        if build.compiled is None:
+            return None
+        wait = parcel.since + _UPLOAD_PATIENCE - time.monotonic() if parcel and not parcel.failed else 0
+        if wait <= 0:
+            return Candidate(key, build.compiled.revision, build.compiled.size)
+        context.queues.assignments.add(server, wait)
+    # Not compiled yet, or suspended: it stays as it is.
+    last = remembered(policy).compiled
+    if entry := before.policies.get(str(key)):
+        return Candidate(key, entry.revision, last.size if last else 0)
+    return Candidate(key, last.revision, last.size) if last and is_suspended(policy) else None
+
+
+def _allowed_namespaces(context: Context, server: Object) -> set[str]:
+    own = {server["metadata"]["namespace"]}
+    try:
+        selector = Selector.model_validate(server["spec"].get("allowedNamespaces"))
+    except ValidationError:
+        return own
+    namespaces = context.cache.list(NAMESPACE)
+    return own | {found["metadata"]["name"] for found in namespaces if selector.matches(labels_of(found))}
+
+
+def _share(context: Context, server: Key, fleet: Fleet | None, policies: list[Object]) -> None:
+    """Hand the fleet on, and wake whatever it changes."""
+    before = context.fleets.get(server)
+    if fleet:
+        context.fleets[server] = fleet
+    else:
+        context.fleets.pop(server, None)
+    for policy in policies:
+        key = Key.of(policy)
+        if not before or not fleet or before.view(key) != fleet.view(key) or is_deleted(policy):
+            # Most pods answer within this time, which saves writing a status that says they have not.
+            loading = fleet and "Loading" in fleet.stragglers(key).values()
+            context.queues.policies.add(key, 0.5 if loading else 0)
+        if fleet and fleet.is_damaged(key) and not (before and before.is_damaged(key)):
+            context.queues.builds.add(key)
+    if before or fleet:
+        context.queues.servers.add(server)

@@ -1,0 +1,96 @@
+"""What a server's pods have been told, and what they say they serve. Pure functions of cached objects."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from pydantic import ValidationError
+
+from gridsql.assignment import Assignment, Report
+from gridsql.kube import Object
+from gridsql_operator.kinds import Key, condition
+from gridsql_operator.status import Outcome, timestamp
+
+# A ConfigMap holds a mebibyte. An entry takes its name, a revision, a serial and punctuation.
+_ASSIGNMENT_BYTES = 1_000_000
+_ENTRY_BYTES = 90
+
+
+class Candidate(NamedTuple):
+    key: Key
+    revision: str
+    size: int
+
+
+def admit(candidates: Iterable[Candidate], megabytes: int) -> tuple[dict[str, str], dict[Key, Outcome]]:
+    """The revisions to assign, and the policies that there is no room for. Earlier candidates go first."""
+    revisions, refused = {}, {}
+    used: Counter[str] = Counter()
+    room = _ASSIGNMENT_BYTES
+    for key, revision, size in candidates:
+        cost = len(str(key)) + _ENTRY_BYTES
+        if used[key.namespace] + size > megabytes << 20:
+            message = f"The namespace's artifacts would take more than {megabytes} MiB on this server."
+            refused[key] = Outcome("Stalled", "QuotaExceeded", message)
+        elif cost > room:
+            refused[key] = Outcome("Stalled", "ServerFull", "The server has no room for another policy.")
+        else:
+            used[key.namespace] += size
+            room -= cost
+            revisions[str(key)] = revision
+    return revisions, refused
+
+
+def read_report(text: str | None) -> Report:
+    """A pod whose report is missing or unreadable has seen nothing."""
+    try:
+        return Report.model_validate_json(text or "{}")
+    except ValidationError:
+        return Report()
+
+
+def takes_requests(pod: Object) -> bool:
+    """A pod that is being deleted still does, until its grace period has run out."""
+    overdue = pod["metadata"].get("deletionTimestamp", "9") < timestamp()
+    return condition(pod, "Ready").get("status") == "True" and not overdue
+
+
+@dataclass(frozen=True)
+class Fleet:
+    assignment: Assignment
+    reports: Mapping[str, Report] = field(default_factory=dict)
+    """For every pod, ready or not."""
+    ready: frozenset[str] = frozenset()
+    refused: Mapping[Key, Outcome] = field(default_factory=dict)
+    """Policies that name this server and are kept off it."""
+    last_removal: int = 0
+    """No policy has been removed after this serial."""
+
+    def revision(self, key: Key) -> str | None:
+        entry = self.assignment.policies.get(str(key))
+        return entry.revision if entry else None
+
+    def obstacles(self, key: Key) -> dict[str, str]:
+        """For each pod that does not serve the policy's assigned revision, why not."""
+        if (entry := self.assignment.policies.get(str(key))) is None:
+            return {}
+        found = {pod: report.obstacle(self.assignment.epoch, entry) for pod, report in self.reports.items()}
+        return {pod: reason for pod, reason in found.items() if reason}
+
+    def stragglers(self, key: Key) -> dict[str, str]:
+        return {pod: reason for pod, reason in sorted(self.obstacles(key).items()) if pod in self.ready}
+
+    def is_damaged(self, key: Key) -> bool:
+        return not {"ArtifactMissing", "ArtifactCorrupt"}.isdisjoint(self.obstacles(key).values())
+
+    def may_serve(self, key: Key) -> list[str]:
+        """The ready pods that have not confirmed that they do not serve the policy."""
+        epoch, assigned = self.assignment.epoch, self.revision(key) is not None
+        return sorted(
+            pod for pod in self.ready if assigned or not self.reports[pod].has_seen(epoch, self.last_removal)
+        )
+
+    def view(self, key: Key) -> object:
+        """All that a policy's status takes from the fleet."""
+        return self.revision(key), len(self.ready), self.stragglers(key), self.refused.get(key)

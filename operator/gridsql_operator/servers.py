@@ -1,0 +1,85 @@
+"""Applies each GridServer's Deployment, Service and disruption budget, and reports on its pods."""
+
+from gridsql.kube import CONFIG_MAP, KubeError, Object
+from gridsql.resources import ManifestError
+from gridsql.resources.server import GridServer
+from gridsql.resources.validation import validate
+from gridsql_operator import workload
+from gridsql_operator.cluster import NameTaken
+from gridsql_operator.context import Context
+from gridsql_operator.kinds import (
+    DEPLOYMENT,
+    SERVER,
+    SERVER_LABEL,
+    Key,
+    condition,
+    is_deleted,
+    is_suspended,
+    labels_of,
+)
+from gridsql_operator.status import PROGRESSING, SUSPENDED, Outcome, ServerStatus
+
+
+def reconcile_server(context: Context, key: Key) -> float | None:
+    server = context.cache.get(SERVER, key)
+    if server is None or is_deleted(server):
+        return None
+    if key.namespace not in context.settings.server_namespaces:
+        message = "Servers hold the platform's credentials, so they run only in the namespaces that it lists."
+        outcome = Outcome("Stalled", "NamespaceNotAllowed", message)
+        context.cluster.set_status(SERVER, server, outcome, ServerStatus())
+        return None
+
+    deployment, url, retry = context.cache.get(DEPLOYMENT, key), None, None
+    try:
+        assignment = context.cache.get(CONFIG_MAP, Key(key.namespace, workload.assignment_name(key.name)))
+        if assignment and labels_of(assignment).get(SERVER_LABEL) != key.name:
+            raise NameTaken(CONFIG_MAP, Key.of(assignment))
+        if key not in context.fleets:
+            return None  # Its assignment comes first, and will wake us.
+        spec = validate(GridServer, server, lambda _: "the server").spec
+        url = workload.url(key, spec)
+        if is_suspended(server):
+            outcome = SUSPENDED
+        else:
+            objects = workload.desired(server, spec, context.settings)
+            deployment = {kind: context.cluster.apply(kind, body) for kind, body in objects}[DEPLOYMENT]
+            outcome = progress(deployment)
+    except (ManifestError, workload.ServerError) as error:
+        outcome = Outcome("Stalled", "InvalidServer", str(error))
+    except NameTaken as error:
+        outcome, retry = Outcome("Stalled", "NameTaken", f"{error}."), 30
+    except KubeError as error:
+        if error.status not in (400, 403, 422, 500):
+            raise
+        outcome, retry = Outcome("Stalled", "ApplyFailed", str(error)), 30
+
+    counts, fleet = (deployment or {}).get("status", {}), context.fleets.get(key)
+    details = ServerStatus.model_validate(
+        {
+            "url": url,
+            "replicas": counts.get("replicas", 0),
+            "readyReplicas": counts.get("readyReplicas", 0),
+            "selector": f"{SERVER_LABEL}={key.name}",
+            "policies": len(fleet.assignment.policies) if fleet else 0,
+        }
+    )
+    context.cluster.set_status(SERVER, server, outcome, details)
+    return retry
+
+
+def progress(deployment: Object) -> Outcome:
+    status, wanted = deployment.get("status", {}), deployment["spec"]["replicas"]
+    if status.get("observedGeneration", 0) < deployment["metadata"]["generation"]:
+        return Outcome("Reconciling", PROGRESSING, "The Deployment has changed.")
+    if (failure := condition(deployment, "ReplicaFailure")).get("status") == "True":
+        return Outcome("Stalled", "PodsRefused", failure.get("message", ""))
+    if condition(deployment, "Progressing").get("reason") == "ProgressDeadlineExceeded":
+        message = "New pods did not become ready in time. `kubectl describe` and their logs say why."
+        return Outcome("Stalled", "ProgressDeadlineExceeded", message)
+    total, updated, ready = (status.get(name, 0) for name in ("replicas", "updatedReplicas", "readyReplicas"))
+    if total == updated == ready == wanted:
+        return Outcome("Ready", "Available", f"All {wanted} pods are up to date and ready.")
+    return Outcome(
+        "Reconciling", PROGRESSING, f"Of {wanted} pods, {updated} are up to date and {ready} ready."
+    )
