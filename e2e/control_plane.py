@@ -14,6 +14,15 @@ from e2e.certificates import Authority, write_key
 from e2e.processes import Process, free_port, responds
 from e2e.programs import program
 
+_NODELESS_CONTROLLERS = (
+    "clusterrole-aggregation",
+    "deployment",
+    "garbagecollector",
+    "namespace",
+    "replicaset",
+    "serviceaccount",
+)
+
 
 class KubectlError(Exception):
     """kubectl failed. The message is what it printed."""
@@ -143,6 +152,8 @@ class ControlPlane(Kubectl):
             "service-account-private-key-file": self._account_key,
             "root-ca-file": self.authority.certificate,
             "flex-volume-plugin-dir": self.folder / "flex",
+            # Without a node, the controllers that watch nodes would evict every pod.
+            "controllers": ",".join(_NODELESS_CONTROLLERS) if self.host == "127.0.0.1" else "*",
             "kube-api-qps": 200,
             "kube-api-burst": 400,
         }

@@ -11,6 +11,7 @@ import os
 import re
 import shutil
 import sys
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -28,7 +29,7 @@ PACKAGES = {
     "mysql-client 9.*": ["mysql", "mysqldump"],
     "mysql-server 9.*": ["mysqld"],
     "postgresql 18.*": ["postgres", "initdb", "pg_ctl", "pg_dump", "psql"],
-    "prometheus": ["prometheus", "promtool"],
+    f"python {sys.version_info.major}.{sys.version_info.minor}.*": ["python3"],
     "seaweedfs": ["weed"],
     "sqlite": ["sqlite3"],
 }
@@ -55,30 +56,36 @@ def program(name: str) -> Path:
     if spec is None:
         known = ", ".join(sorted(name for names in PACKAGES.values() for name in names))
         raise ProgramError(f'no package is listed for the program "{name}"; the known ones are {known}')
-    prefix = cache() / "programs" / re.sub(r"\W+", "-", spec).strip("-")
-    installed = prefix / ".installed"
-    if not installed.exists():
-        prefix.parent.mkdir(parents=True, exist_ok=True)
-        with open(f"{prefix}.lock", "w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            if not installed.exists():
-                _install(spec, prefix)
-                installed.touch()
-    return prefix / "bin" / name
 
-
-def _install(spec: str, prefix: Path) -> None:
-    print(f"Installing {spec} from conda-forge into {prefix}", file=sys.stderr, flush=True)
-    shutil.rmtree(prefix, ignore_errors=True)
-    try:
+    def install(prefix: Path) -> None:
         # On a thread, because the caller may already be inside an event loop.
         with ThreadPoolExecutor(1) as pool:
             pool.submit(asyncio.run, _solve_and_link(spec, prefix)).result()
+
+    return installed(spec, "conda-forge", install) / "bin" / name
+
+
+def installed(spec: str, source: str, install: Callable[[Path], None]) -> Path:
+    """The folder that `install` has filled, once for all the processes that ask."""
+    prefix = cache() / "programs" / re.sub(r"\W+", "-", spec).strip("-")
+    marker = prefix / ".installed"
+    if marker.exists():
+        return prefix
+    try:
+        prefix.parent.mkdir(parents=True, exist_ok=True)
+        with open(f"{prefix}.lock", "w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not marker.exists():
+                print(f"Installing {spec} from {source} into {prefix}", file=sys.stderr, flush=True)
+                shutil.rmtree(prefix, ignore_errors=True)
+                install(prefix)
+                marker.touch()
     except Exception as error:
         raise ProgramError(
-            f"could not install {spec} from conda-forge: {error}\n"
+            f"could not install {spec} from {source}: {error}\n"
             "Check the network and the free disk space, then run the command again."
         ) from error
+    return prefix
 
 
 async def _solve_and_link(spec: str, prefix: Path) -> None:
@@ -89,6 +96,7 @@ async def _solve_and_link(spec: str, prefix: Path) -> None:
         ["conda-forge"],
         [spec],
         gateway=rattler.Gateway(cache_dir=cache() / "repodata", show_progress=progress),
+        add_pip_as_python_dependency=True,
         virtual_packages=rattler.VirtualPackage.detect(),
     )
     megabytes = sum(record.size or 0 for record in records) / 1e6

@@ -1,0 +1,124 @@
+"""How long a change takes to reach every pod, and how the operator copes with a thousand policies.
+
+    python -m bench.rollout [latency] [scale]
+
+The API server, etcd, MinIO and the operator are real, and share this machine with two pods. The pods run
+the real rollout without a model, so the time that vLLM takes to warm a revision is not in these figures.
+"""
+
+import argparse
+import statistics
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import psutil
+
+from e2e.installation import LocalPlatform
+from e2e.processes import wait_for
+from e2e.tenants import Tenant, leader, metric, modelless_platform, tables
+from gridsql_operator.kinds import POLICY, condition
+
+
+def latency(platform: LocalPlatform, changes: int) -> None:
+    """From sending the apply until every pod gives the new verdict, and until the status says so."""
+    print(f"| Schema | Changes | Served, p50 | Served, p99 | Ready, p99 |\n|{' --- |' * 5}")
+    for label, wide in (("3 columns", 0), ("10,000 columns", 100)):
+        tenant = Tenant(platform)
+        tenant.schema(tables=tables(wide, 100))
+        tenant.policy()
+        tenant.wait()
+        served, ready = [], []
+        for change in range(changes):
+            granted = bool(change % 2)
+            grants = [
+                {"name": "*", "select": ["*"]},
+                {"name": "staff", "select": ["salary" if granted else "id"]},
+            ]
+            started = time.monotonic()
+            # maxRows makes each revision a new one, which has to be stored.
+            tenant.policy(roles=[{"name": "reader", "maxRows": change + 1, "tables": grants}])
+            while tenant.reads("salary") != {granted}:
+                time.sleep(0.02)
+            served.append(time.monotonic() - started)
+            tenant.wait()
+            ready.append(time.monotonic() - started)
+        figures = (
+            statistics.median(served),
+            *(sorted(times)[-1 - changes // 100] for times in (served, ready)),
+        )
+        print(
+            f"| {label} | {changes} | {' | '.join(f'{seconds:.2f} s' for seconds in figures)} |", flush=True
+        )
+
+
+def scale(platform: LocalPlatform, namespaces: int) -> None:
+    tenants, operator = [Tenant(platform) for _ in range(namespaces)], leader(platform)
+    total, peak = 10 * namespaces + int(metric(operator, "resources", kind="GridPolicy")), 0
+
+    def apply(tenant: Tenant) -> None:
+        tenant.schema(tables=tables(10, 10))
+        for number in range(10):
+            tenant.policy(name=f"policy-{number}")
+
+    def converged() -> bool:
+        nonlocal peak
+        assert operator.process
+        process = psutil.Process(operator.process.pid)
+        peak = max(peak, sum(each.memory_info().rss for each in (process, *process.children())))
+        return metric(operator, "resources", kind="GridPolicy", state="Ready") == total
+
+    def versions() -> list[str]:
+        policies = platform.kube.request("GET", POLICY.path())["items"]
+        assert all(condition(policy, "Ready")["status"] == "True" for policy in policies)
+        return [policy["metadata"]["resourceVersion"] for policy in policies]
+
+    started = time.monotonic()
+    with ThreadPoolExecutor(4) as pool:
+        applied = pool.map(apply, tenants)
+        wait_for(converged, "every policy to be ready", timeout=900, interval=1)
+        list(applied)
+    print(f"\n{10 * namespaces} policies in {namespaces} namespaces")
+    print(f"first apply to all Ready: {time.monotonic() - started:.1f} s")
+    print(f"peak resident memory, workers included: {peak / 1e6:.0f} MB")
+
+    before, restarts, started = versions(), operator.restarts, time.monotonic()
+    assert operator.process
+    operator.process.kill()
+    wait_for(lambda: operator.restarts > restarts, "a restart")
+    operator = leader(platform)
+    wait_for(
+        lambda: (
+            metric(operator, "reconcile_seconds_count", queue="builds") >= total
+            and metric(operator, "reconcile_seconds_count", queue="policies") >= total
+            and not metric(operator, "queue_depth")
+        ),
+        "a full pass",
+        timeout=300,
+        interval=0.5,
+    )
+    elapsed = time.monotonic() - started
+    time.sleep(3)
+    counts = ", ".join(
+        f"{metric(operator, f'{name}_total'):.0f} {name}" for name in ("compiles", "uploads", "writes")
+    )
+    changed = sum(old != new for old, new in zip(before, versions(), strict=True))
+    print(f"after kill -9: a full pass in {elapsed:.1f} s, with {counts}; {changed} policies changed")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("parts", nargs="*", default=["latency", "scale"])
+    parser.add_argument("--changes", type=int, default=100)
+    parser.add_argument("--namespaces", type=int, default=100)
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder, modelless_platform(Path(folder), {}) as platform:
+        if "latency" in options.parts:
+            latency(platform, options.changes)
+        if "scale" in options.parts:
+            scale(platform, options.namespaces)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""`make test-cluster`: the built images and the chart, on a real kubelet."""

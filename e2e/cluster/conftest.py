@@ -1,0 +1,87 @@
+"""The cluster under test: one that the user names, or else a node of our own."""
+
+import contextlib
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from e2e.cluster.images import TAG, VOLUME, build_images, share_packages
+from e2e.cluster.node import local_node
+from e2e.demo import PROGRAMS, download_model
+from e2e.installation import OFFLINE, ROOT, SERVER_NAMESPACE, Platform, merged, namespace
+from e2e.programs import program
+
+
+def image(reference):
+    repository, _, tag = reference.rpartition(":")
+    return {"image": {"repository": repository, "tag": tag}}
+
+
+def values(operator, server):
+    return {"trialStore": {"enabled": True}, "operator": image(operator), "server": image(server)}
+
+
+@contextlib.contextmanager
+def own_node(folder):
+    wheels = sorted((ROOT / "dist").glob("gridsql-*.whl"), key=os.path.getmtime)
+    assert wheels, "dist/ holds no wheel; `make test-cluster` builds one"
+    for name in PROGRAMS:
+        program(name)
+    volume, model = folder / "volume", download_model().parent.parent
+    shutil.copytree(model, volume / "models" / "hub" / model.name)
+    share_packages(volume)
+    images = build_images(wheels[-1], volume, folder / "images")
+    variables = OFFLINE | {"HF_HOME": f"{VOLUME}/models", "HF_HUB_OFFLINE": "1"}
+    local = {
+        "trialStore": {"image": f"localhost/minio:{TAG}"},
+        "server": {
+            "env": [{"name": name, "value": value} for name, value in variables.items()],
+            "volumes": [{"name": "host", "persistentVolumeClaim": {"claimName": "host"}}],
+            "volumeMounts": [{"name": "host", "mountPath": VOLUME, "readOnly": True}],
+        },
+    }
+    built = values(f"localhost/gridsql-operator:{TAG}", f"localhost/gridsql-server:{TAG}")
+    with local_node(folder, images) as plane:
+        shared = {"accessModes": ["ReadOnlyMany"], "storageClassName": ""}
+        plane.apply(
+            namespace(SERVER_NAMESPACE),
+            {
+                "apiVersion": "v1",
+                "kind": "PersistentVolume",
+                "metadata": {"name": "host"},
+                "spec": shared | {"capacity": {"storage": "1Gi"}, "hostPath": {"path": str(volume)}},
+            },
+            {
+                "apiVersion": "v1",
+                "kind": "PersistentVolumeClaim",
+                "metadata": {"namespace": SERVER_NAMESPACE, "name": "host"},
+                "spec": shared | {"volumeName": "host", "resources": {"requests": {"storage": "1Gi"}}},
+            },
+        )
+        yield Platform(plane.kubeconfig, folder, merged(built, local))
+
+
+@contextlib.contextmanager
+def named_cluster(folder):
+    """Never the ambient KUBECONFIG, and never a cluster that already runs gridsql."""
+    names = ("GRIDSQL_TEST_OPERATOR_IMAGE", "GRIDSQL_TEST_SERVER_IMAGE")
+    assert all(name in os.environ for name in names), (
+        f"with GRIDSQL_TEST_KUBECONFIG, set {' and '.join(names)}"
+    )
+    kubeconfig = Path(os.environ["GRIDSQL_TEST_KUBECONFIG"])
+    platform = Platform(kubeconfig, folder, values(*(os.environ[name] for name in names)))
+    taken = platform.kubectl("get", "clusterrole", "gridsql-operator", "--ignore-not-found")
+    assert not taken, "gridsql is installed in this cluster already; the test needs one without it"
+    yield platform
+
+
+@pytest.fixture(scope="module")
+def real_platform():
+    with tempfile.TemporaryDirectory(prefix="gridsql-", dir="/tmp") as folder:
+        os.chmod(folder, 0o755)
+        cluster = named_cluster if "GRIDSQL_TEST_KUBECONFIG" in os.environ else own_node
+        with cluster(Path(folder)) as platform:
+            yield platform

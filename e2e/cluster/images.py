@@ -1,0 +1,118 @@
+"""Builds the Dockerfile's two images with buildah, where no base image can be pulled.
+
+The base is made here: busybox, this machine's C library, and conda-forge's Python. vLLM and torch are
+eight gigabytes that buildah would copy at every step, so the server's base finds them in a volume.
+"""
+
+import os
+import resource
+import shutil
+import ssl
+import subprocess
+import sys
+import sysconfig
+from pathlib import Path
+
+from e2e.debian import NODE, debian
+from e2e.installation import ROOT
+from e2e.programs import program
+
+VOLUME = "/opt/host"
+TAG = "test"
+
+_LIBRARIES = ("ld-linux*", "libc", "libdl", "libgcc_s", "libm", "libpthread", "libresolv", "librt", "libutil")
+_PYTHON = f"python{sys.version_info.major}.{sys.version_info.minor}"
+
+
+def share_packages(volume: Path) -> None:
+    """Put this environment's packages, but for gridsql itself, into the volume."""
+
+    def link(source: str, target: str) -> None:
+        try:
+            os.link(source, target)
+        except OSError:
+            shutil.copy2(source, target)
+
+    packages = Path(sysconfig.get_path("purelib"))
+    for entry in packages.iterdir():
+        if not entry.name.startswith("gridsql") and entry.suffix != ".pth":
+            target = volume / "packages" / entry.name
+            target.parent.mkdir(parents=True, exist_ok=True)
+            if entry.is_dir():
+                shutil.copytree(entry, target, copy_function=link)
+            else:
+                link(str(entry), str(target))
+
+
+def build_images(wheel: Path, volume: Path, folder: Path) -> list[Path]:
+    """Archives of `localhost/NAME:test`, for the operator, the server, MinIO and the pod sandbox."""
+    builder = program("buildah")
+    helpers = debian("netavark") / "usr/lib/podman"  # buildah wants it, even to use the machine's network.
+    (folder / "wheel").mkdir(parents=True)
+    shutil.copy(wheel, folder / "wheel")
+    (folder / "policy.json").write_text('{"default": [{"type": "insecureAcceptAnything"}]}')
+    (folder / "registries.conf").touch()
+
+    def buildah(command: str, *arguments: str | Path) -> None:
+        storage = [f"--root={folder}/storage", f"--runroot={folder}/run", "--storage-driver=vfs"]
+        options = [f"--registries-conf={folder}/registries.conf", f"--signature-policy={folder}/policy.json"]
+        env = os.environ | {
+            "PATH": f"{builder.parent}:{os.environ['PATH']}",
+            "CONTAINERS_HELPER_BINARY_DIR": str(helpers),
+        }
+        subprocess.run([builder, *storage, command, *options, *arguments], check=True, env=env)
+
+    def build(name: str, *arguments: str | Path) -> None:
+        # buildah's default limits may be above those that we have been given.
+        files = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+        options = ["--isolation=chroot", "--pull=never", f"--ulimit=nofile={files}", "--ulimit=nproc=1024"]
+        buildah("build", *options, f"--tag=localhost/{name}:{TAG}", *arguments)
+
+    def assemble(name: str, recipe: str) -> None:
+        (folder / "parts" / "Containerfile").write_text(recipe)
+        build(name, "--quiet", folder / "parts")
+
+    _gather_parts(folder / "parts")
+    system = "FROM scratch\nCOPY system/ /\nENV PATH=/usr/local/bin:/bin\n"
+    python = f"{system}COPY python/ /usr/local/\nENV PIP_CERT=/etc/ca.pem\n"
+    assemble("pause", f'{system}CMD ["sleep", "2147483647"]\n')
+    assemble("minio", f"{system}COPY minio /bin/\n")
+    assemble("operator-base", python)
+    assemble("server-base", f"{python}COPY host.pth /usr/local/lib/{_PYTHON}/site-packages/\n")
+    for target, mounts in (("operator", []), ("server", [f"--volume={volume}:{VOLUME}:ro"])):
+        base = f"--build-arg={target.upper()}_BASE=localhost/{target}-base:{TAG}"
+        build(
+            f"gridsql-{target}",
+            f"--target={target}",
+            base,
+            f"--build-context=wheel={folder}/wheel",
+            *mounts,
+            ROOT,
+        )
+    archives = []
+    for name in ("pause", "minio", "gridsql-operator", "gridsql-server"):
+        archives.append(folder / f"{name}.tar")
+        image = f"localhost/{name}:{TAG}"
+        buildah("push", "--quiet", image, f"docker-archive:{archives[-1]}:{image}")
+    shutil.rmtree(folder / "storage")
+    return archives
+
+
+def _gather_parts(parts: Path) -> None:
+    system = parts / "system"
+    for name in ("bin", "etc", "lib64", "tmp", "usr/lib"):
+        (system / name).mkdir(parents=True)
+    busybox = next(debian(*NODE).glob("**/bin/busybox"))
+    shutil.copy(busybox, system / "bin")
+    for applet in set(subprocess.check_output([busybox, "--list"], text=True).split()) - {"busybox"}:
+        (system / "bin" / applet).symlink_to("busybox")
+    libraries = Path("/usr/lib") / sysconfig.get_config_var("MULTIARCH")
+    for pattern in (*_LIBRARIES, "libstdc++", "libz"):
+        for library in libraries.glob(f"{pattern}.so.?"):
+            shutil.copy(library, system / ("lib64" if pattern == "ld-linux*" else "usr/lib"))
+    shutil.copy(
+        ssl.get_default_verify_paths().cafile or "/etc/ssl/certs/ca-certificates.crt", system / "etc/ca.pem"
+    )
+    shutil.copytree(program("python3").parent.parent, parts / "python", symlinks=True)
+    shutil.copy(program("minio"), parts)
+    (parts / "host.pth").write_text(f"{VOLUME}/packages\n")

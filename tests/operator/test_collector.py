@@ -1,0 +1,45 @@
+import time
+from types import SimpleNamespace
+
+from gridsql.assignment import Assignment
+from gridsql.store import digest, open_store
+from gridsql_operator.cache import Cache
+from gridsql_operator.collector import Collector
+from gridsql_operator.fleet import Fleet
+from gridsql_operator.kinds import POLICY, SCHEMA, Key
+from gridsql_operator.schemas import put_catalog
+from gridsql_operator.settings import Settings
+
+
+def test_only_what_has_long_been_unused_and_is_in_no_record_is_collected(tmp_path):
+    store, cache, key = open_store(tmp_path), Cache(()), Key("t", "a")
+    names = {word: store.put_artifact(word.encode()) for word in ("status", "assigned", "recorded", "unused")}
+    store.pin(names["recorded"])
+    for catalog in (b"current", b"old"):
+        put_catalog(store, key, catalog)
+    for kind, revision in ((POLICY, names["status"]), (SCHEMA, digest(b"current"))):
+        metadata = key._asdict() | {"resourceVersion": "1"}
+        cache.put(kind, {"metadata": metadata, "spec": {}, "status": {"revision": revision}})
+    context = SimpleNamespace(
+        settings=Settings(store=store.url, retain_hours=0.05 / 3600),
+        cluster=SimpleNamespace(leading=lambda: True),
+        store=store,
+        cache=cache,
+        builds={},
+        fleets={key: Fleet(Assignment().revised({"t/a": names["assigned"]}))},
+    )
+
+    def stored():
+        return {
+            store.get(entry.key)
+            for prefix in ("artifacts/policies/", "catalogs/")
+            for entry in store.list(prefix)
+        }
+
+    collect, everything = Collector(context), stored()
+    time.sleep(0.06)
+    collect(key)
+    assert stored() == everything
+    time.sleep(0.06)
+    collect(key)
+    assert everything - stored() == {b"unused", b"old"}

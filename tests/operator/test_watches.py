@@ -1,0 +1,79 @@
+"""The census against a real API server, with no watch running: the deadest that a watch can be."""
+
+import time
+
+import pytest
+
+from e2e.control_plane import ControlPlane
+from e2e.processes import free_port, responds, wait_for
+from gridsql.kube import CONFIG_MAP, Kube
+from gridsql_operator.cache import Cache
+from gridsql_operator.kinds import Key
+from gridsql_operator.leader import Lease
+from gridsql_operator.main import serve_probes
+from gridsql_operator.watches import Census, Watches
+
+
+@pytest.fixture(scope="module")
+def kube(tmp_path_factory):
+    with ControlPlane(tmp_path_factory.mktemp("plane"), controllers=False) as plane:
+        kube = Kube(plane.kubeconfig)
+        wait_for(lambda: kube.get("/api/v1/namespaces/default"), "the default namespace")
+        yield kube
+
+
+def create(kube, name):
+    return kube.request("POST", CONFIG_MAP.path("default"), CONFIG_MAP.new({"name": name}, data={"a": "1"}))
+
+
+def test_a_deletion_that_the_watch_missed_leaves_the_cache(kube):
+    cache, census = Cache(()), Census(CONFIG_MAP)
+    for name in ("kept", "deleted"):
+        cache.put(CONFIG_MAP, create(kube, name))
+    kube.request("DELETE", CONFIG_MAP.path("default", "deleted"))
+    census.take(kube, cache)
+    census.take(kube, cache)
+    assert [Key.of(body).name for body in cache.list(CONFIG_MAP)] == ["kept"]
+
+
+def test_liveness_fails_while_a_watch_delivers_nothing(kube):
+    cache, port = Cache(()), free_port()
+    watches, census = Watches(kube, cache, (), period=0.05), Census(CONFIG_MAP)
+    serve_probes(f"127.0.0.1:{port}", {"/healthz": watches.fault})
+
+    def healthy():
+        for _ in range(2):
+            time.sleep(0.06)
+            assert watches.check(census)
+        return responds(f"http://127.0.0.1:{port}/healthz")
+
+    def deliver():
+        for body in kube.get(CONFIG_MAP.path())["items"]:
+            cache.put(CONFIG_MAP, body)
+
+    wait_for(lambda: deliver() or healthy(), "a cache that keeps up to be healthy")
+    create(kube, "missed")
+    assert not healthy()
+    wait_for(lambda: deliver() or healthy(), "the probe to pass again")
+
+
+def test_the_cache_never_goes_back_or_revives_an_object(kube):
+    cache, key = Cache(("default",)), Key("default", "changing")
+    first = create(kube, key.name)
+    second = kube.merge(CONFIG_MAP.path(*key), {"data": {"a": "2"}})
+    cache.put(CONFIG_MAP, second)
+    cache.put(CONFIG_MAP, first)
+    assert cache.get(CONFIG_MAP, key)["metadata"]["resourceVersion"] == second["metadata"]["resourceVersion"]
+    cache.drop(CONFIG_MAP, second)
+    cache.put(CONFIG_MAP, second, only_known=True)
+    assert cache.get(CONFIG_MAP, key) is None
+
+
+def test_a_released_lease_passes_at_once_and_a_held_one_does_not(kube):
+    first, second = (Lease(kube, "default", name, seconds=600) for name in ("first", "second"))
+    first.renew()
+    second.renew()
+    assert (first.held, second.held) == (True, False)
+    first.release()
+    second.renew()
+    assert (first.held, second.held) == (False, True)
