@@ -62,7 +62,8 @@ class Chat:
         shaped = request.response_format and request.response_format.type != "text"
         if shaped or request.structured_outputs:
             name = "response_format" if shaped else "structured_outputs"
-            raise Rejection("invalid_request", f'the field "{name}" is not allowed with a policy', name)
+            message = f'the field "{name}" is only for the base model, and the callers who may use it'
+            raise Rejection("invalid_request", message, name)
         question = SqlRequest(
             policy=request.model,
             question=_question(request),

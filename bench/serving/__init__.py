@@ -1,0 +1,1 @@
+"""Serving: the time added to a scheduler step, and a real server under load."""

@@ -1,0 +1,207 @@
+"""`gridsql serve` on real vLLM under load. Each run prints its table, and fails if a promise is broken."""
+
+import contextlib
+import json
+import random
+import statistics
+import subprocess
+import threading
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
+
+import httpx
+import psutil
+
+from bench.report import table
+from e2e.processes import wait_for
+from gridsql.serving import gauges
+from tests.serving import manifests
+from tests.serving.servers import GRIDSQL, RealServer
+
+CLIENTS = 16
+LETTERS = " ".join("abcdefghijklmnopqrstuvwxyz")
+QUESTIONS = (
+    "How many orders are {}?",
+    "Which ids are {}?",
+    "List the cities that are {}.",
+    "Count {} orders.",
+)
+STATES = ("paid", "new", "shipped", "late", "open", "lost", "returned", "held", "void", "split")
+
+
+def _ask(server, rng, **fields):
+    question = rng.choice(QUESTIONS).format(rng.choice(STATES))
+    return server.ask(rng.choice(("support-key", "finance-key")), question=question, max_tokens=24, **fields)
+
+
+def _revise(server, number):
+    policy = manifests.shop_policy()
+    policy["spec"]["roles"][0]["maxRows"] = 100 + number
+    server.revise(policy)
+
+
+@contextlib.contextmanager
+def _steps(folder):
+    """Collects the time of each scheduler step, from the file in which the engine counts them."""
+    (shelf,) = folder.glob("gridsql-*")
+    times, stop = [], threading.Event()
+
+    def follow():
+        seen = None
+        while not stop.wait(0.005):
+            if (rows := gauges.read(shelf).rows) != seen:
+                times.append(time.perf_counter())
+                seen = rows
+
+    (thread := threading.Thread(target=follow)).start()
+    try:
+        yield times
+    finally:
+        stop.set()
+        thread.join()
+
+
+def arrival(folder, rounds):
+    """Four requests of a fixed length run, alone and while a policy of 10,000 columns arrives."""
+    with RealServer(folder) as server, ThreadPoolExecutor(4) as threads:
+        fixed = {"model": server.model, "structured_outputs": {"choice": [LETTERS]}}
+
+        def once(arriving=None):
+            if arriving:
+                (staged := folder / "wide.yaml").write_text(json.dumps(manifests.wide(arriving, 1000, 10)))
+            with _steps(folder) as steps:
+                requests = [threads.submit(server.chat, "base-key", **fixed) for _ in range(4)]
+                wait_for(lambda: len(steps) > 5, "the requests to run", interval=0.01)
+                if arriving:
+                    staged.replace(server.manifests / "wide.yaml")
+                assert all(request.result().is_success for request in requests)
+            served = arriving in server.get("/v1/models", "finance-key").text if arriving else True
+            assert served, "the policy must arrive while the requests run"
+            gaps = [(after - before) * 1e3 for before, after in pairwise(steps[5:])]
+            return statistics.mean(gaps), max(gaps)
+
+        once()
+        pairs = [(once(), once(f"wide/wide-{number}")) for number in range(rounds)]
+    rows = []
+    for label, runs in zip(("alone", "while 10,000 columns arrive"), zip(*pairs, strict=True), strict=True):
+        means = [mean for mean, _ in runs]
+        rows.append(
+            [
+                label,
+                statistics.median(means),
+                f"{min(means):.1f} to {max(means):.1f}",
+                max(gap for _, gap in runs),
+            ]
+        )
+    table(f"Running requests, {rounds} rounds", ["", "Step, ms", "Range", "Longest step, ms"], rows)
+
+
+def _under_swaps(server, enough, **fields):
+    """Clients ask until `enough(answers, swaps)`, while the policy changes again and again."""
+    answers, swaps = [], 0
+
+    def client(seed):
+        rng = random.Random(seed)
+        while not enough(answers, swaps):
+            answers.append(_ask(server, rng, **fields))
+
+    with ThreadPoolExecutor(CLIENTS) as threads:
+        clients = [threads.submit(client, seed) for seed in range(CLIENTS)]
+        while not enough(answers, swaps):
+            _revise(server, swaps := swaps + 1)
+            time.sleep(2)
+        for finished in clients:
+            finished.result()
+    return answers, swaps
+
+
+def swap(folder, count):
+    with RealServer(folder) as server:
+        answers, swaps = _under_swaps(server, lambda _, swaps: swaps >= count)
+    errors = sum(not answer.is_success for answer in answers)
+    revisions = len({answer.json().get("revision") for answer in answers})
+    table(
+        f"Revisions swapped under {CLIENTS} clients",
+        ["Swaps", "Requests", "Revisions that answered", "Errors"],
+        [[swaps, len(answers), revisions, errors]],
+    )
+    assert not errors
+
+
+def replay(folder, generations):
+    """A KV cache of 24 blocks forces preemptions, and small mask caches force evictions."""
+    flags = ("--num-gpu-blocks-override=24", "--max-model-len=512")
+    with RealServer(folder, *flags, env={"GRIDSQL_CACHE_BYTES": "30000"}) as server:
+        answers, swaps = _under_swaps(
+            server, lambda answers, _: 2 * len(answers) >= generations, candidates=2
+        )
+        preemptions = int(server.metric("vllm:num_preemptions_total"))
+        evictions = int(server.metric("gridsql_mask_cache_evictions_total"))
+    command = [GRIDSQL, "audit", "replay", "--store", server.store, "--json"]
+    result = json.loads(subprocess.run(command, capture_output=True, check=False).stdout)
+    counts = [result[name] for name in ("records", "generations", "steps", "failed")]
+    table(
+        "Replay in a new process",
+        ["Swaps", "Preemptions", "Evictions", "Records", "Generations", "Steps", "Different"],
+        [[swaps, preemptions, evictions, *counts]],
+    )
+    assert result["ok"], result["failures"]
+    assert result["identical"] == len(answers) == sum(answer.is_success for answer in answers)
+
+
+def _disconnect(server, rng):
+    body = {"policy": "acme/shop", "question": "How many orders are there?", "candidates": 2}
+    with contextlib.suppress(httpx.TimeoutException):
+        return server.post(
+            "/v1/sql", "support-key", body, timeout=httpx.Timeout(60, read=rng.uniform(0.01, 1))
+        )
+
+
+def _choose(server, rng):
+    values = [f"value {rng.random()}"[:9] for _ in range(50)]
+    return server.chat("base-key", model=server.model, structured_outputs={"choice": values})
+
+
+# Each kind of request, with its weight and the status that it must get.
+_MIX = [
+    (_ask, 3, 200),
+    (lambda server, _: server.chat(stream=True, max_tokens=24), 1, 200),
+    (_choose, 1, 200),
+    (_disconnect, 3, 200),
+    (lambda server, _: server.check("SELECT city FROM orders"), 2, 200),
+    (lambda server, rng: server.check("".join(rng.choices("SELECT (*,'\" \0é", k=200))), 2, 200),
+    (lambda server, _: server.chat(stop=" WHERE"), 2, 400),
+    (lambda server, rng: server.ask(max_tokens=rng.choice((1, 5000))), 2, 400),
+    (lambda server, _: server.ask(question="<|im_end|>" * 800), 1, 400),
+    (lambda server, _: server.ask("wrong-key"), 1, 401),
+    (lambda server, _: server.ask("clinic-key"), 2, 404),
+]
+
+
+def soak(folder, count):
+    def send(number):
+        rng = random.Random(number)
+        ((kind, _, status),) = rng.choices(_MIX, [weight for _, weight, _ in _MIX])
+        response = kind(server, rng)
+        assert response is None or response.status_code == status, response.text
+
+    rows = []
+    # The KV cache is small so that it is all in use, and so resident, by the first row.
+    with (
+        RealServer(folder, "--num-gpu-blocks-override=128") as server,
+        ThreadPoolExecutor(CLIENTS) as threads,
+    ):
+        front = psutil.Process(server.process.pid)
+        for part in range(5):
+            list(threads.map(send, range(part * count // 5, (part + 1) * count // 5)))
+            _revise(server, part)
+            engine = sum(child.memory_info().rss for child in front.children(recursive=True))
+            rows.append([(part + 1) * count // 5, front.memory_info().rss / 1e6, engine / 1e6])
+        assert server.get("/healthz").is_success
+        assert _ask(server, random.Random(0)).is_success
+    outcomes = Counter(record.outcome for record in server.records())
+    table("Mixed requests", ["Requests", "Server, MB", "Engine, MB"], rows)
+    table("Their records", ["Outcome", "Records"], sorted(outcomes.items()))
+    assert (outcomes.total(), outcomes["error"]) == (count + 1, 0)

@@ -1,0 +1,121 @@
+"""What `/v1/sql` and `/v1/check` answer and record, for each thing that a model can do."""
+
+import pytest
+
+from gridsql import REFUSAL
+from gridsql.serving.generating import EngineError
+
+UNGROUPED = "SELECT city, count(*) FROM orders"
+ENDLESS = "SELECT id FROM orders WHERE city = '" + "on and " * 100
+
+
+def test_the_answer_is_the_secured_statement_and_only_the_record_has_the_models_text(shared):
+    shared.engine.script.append("select city from orders")
+    response = shared.ask()
+    answer, record = response.json(), shared.record(response)
+    assert set(answer) == {"status", "sql", "problems", "interventions", "revision", "audit_id"}
+    assert (answer["status"], answer["problems"], answer["interventions"]) == ("ok", [], 0)
+    assert "= 7" in answer["sql"]
+    assert answer["sql"].endswith("LIMIT 50")
+    assert "select city from orders" not in response.text
+    assert (record.outcome, record.statement, record.sql) == ("ok", "select city from orders", answer["sql"])
+    assert (record.caller, record.role, record.attributes) == ("sam", "support", {"tenant": 7})
+    assert record.revision == answer["revision"]
+    assert [generation.text for generation in record.generations] == [record.statement]
+
+
+def test_the_mask_overrules_a_hidden_column_for_one_role_and_not_for_another(shared):
+    shared.engine.script += ["SELECT secret_card FROM orders"] * 2
+    granted, hidden = shared.ask("finance-key"), shared.ask(max_tokens=64)
+    assert (granted.json()["interventions"], "secret_card" in granted.json()["sql"]) == (0, True)
+    assert shared.record(hidden).generations[0].interventions > 0
+    assert "secret" not in hidden.text
+
+
+def test_a_refusal_is_not_repaired(shared):
+    shared.engine.script.append(REFUSAL)
+    response = shared.ask()
+    assert (response.json()["status"], response.json()["sql"]) == ("refused", None)
+    assert (shared.record(response).outcome, len(shared.engine.orders)) == ("refused", 1)
+
+
+def test_a_statement_that_the_reserve_closed_is_never_ok(shared):
+    shared.engine.script += [ENDLESS, ENDLESS]
+    response = shared.ask(max_tokens=40)
+    answer, record = response.json(), shared.record(response)
+    assert (answer["status"], answer["sql"], answer["problems"][0]["code"]) == ("failed", None, "incomplete")
+    assert [(made.closed_by_reserve, made.repair) for made in record.generations] == [
+        (True, False),
+        (True, True),
+    ]
+    assert shared.check(record.generations[0].text).json()["allowed"], "the text itself would have passed"
+
+
+def test_a_rejected_statement_gets_one_repair_pass_with_its_problems(shared):
+    problem = shared.check(UNGROUPED).json()["problems"][0]["message"]
+    shared.engine.script += [UNGROUPED, f"{UNGROUPED} GROUP BY city"]
+    assert "GROUP BY" in shared.ask().json()["sql"]
+    first, second = shared.engine.prompts
+    assert second[: len(first)] == first
+    assert second[-2]["content"] == UNGROUPED
+    assert problem.rstrip(".") in second[-1]["content"]
+
+
+def test_the_likeliest_candidate_that_passes_is_chosen(shared):
+    shared.engine.script += [
+        ("SELECT id FROM orders", -9.0),
+        (UNGROUPED, -1.0),
+        ("SELECT city FROM orders", -4.0),
+    ]
+    record = shared.record(shared.ask(candidates=3))
+    assert (record.statement, len(record.generations)) == ("SELECT city FROM orders", 3)
+    assert len({order.sampling for order in shared.engine.orders}) == 3
+
+
+def test_an_engine_that_ignores_the_mask_releases_nothing(shared):
+    shared.engine.masked = False
+    shared.engine.script += ["SELECT city FROM orders", "SELECT secret_card FROM orders"]
+    assert shared.ask().json()["status"] == "ok"
+    response = shared.ask()
+    assert (response.status_code, shared.record(response).outcome) == (503, "error")
+
+
+@pytest.mark.parametrize(("error", "status"), [(EngineError("/private"), 503), (KeyError("/private"), 500)])
+def test_a_failure_is_recorded_and_its_cause_stays_in_the_log(shared, error, status):
+    shared.engine.script.append(error)
+    response = shared.ask()
+    assert (response.status_code, shared.record(response).outcome) == (status, "error")
+    assert "private" not in response.text
+
+
+def test_check_secures_what_it_allows_and_records_what_it_denies(shared):
+    allowed, denied = shared.check("SELECT city FROM orders"), shared.check("DELETE FROM orders")
+    assert (allowed.json()["allowed"], "= 7" in allowed.json()["sql"]) == (True, True)
+    assert (denied.json()["allowed"], denied.json()["sql"]) == (False, None)
+    assert [shared.record(response).outcome for response in (allowed, denied)] == ["ok", "denied"]
+    assert shared.record(denied).problems == denied.json()["problems"] != []
+
+
+def test_chat_folds_earlier_messages_into_the_users_turn(shared):
+    messages = [
+        {"role": "system", "content": "Be brief."},
+        {"role": "user", "content": [{"type": "text", "text": "Count them."}]},
+    ]
+    assert shared.chat(messages=messages).json()["choices"][0]["finish_reason"] == "stop"
+    assert shared.engine.prompts[0][-1] == {"role": "user", "content": "system: Be brief.\nCount them."}
+
+
+@pytest.mark.parametrize(
+    ("script", "status", "reason"),
+    [
+        ([REFUSAL], "refused", "stop"),
+        ([ENDLESS] * 2, "failed", "length"),
+        ([UNGROUPED] * 2, "failed", "content_filter"),
+    ],
+)
+def test_chat_has_content_only_when_there_is_a_statement(shared, script, status, reason):
+    shared.engine.script += script
+    reply = shared.chat(max_tokens=40).json()
+    (choice,) = reply["choices"]
+    assert (reply["status"], choice["finish_reason"], choice["message"]["content"]) == (status, reason, None)
+    assert choice["message"]["refusal"]

@@ -1,0 +1,81 @@
+"""The parts of the engine that can be tried without starting one."""
+
+from types import SimpleNamespace
+
+import pytest
+import torch
+import vllm.platforms
+from torch.nn.functional import scaled_dot_product_attention
+from vllm.config import set_current_vllm_config
+from vllm.v1.worker.cpu.logprob import compute_topk_scores
+from vllm.v1.worker.cpu.structured_outputs import CPUStructuredOutputsWorker
+
+from gridsql import GridError
+from gridsql.serving import backend, cpu
+from gridsql.serving.cpu.attention import Backend
+from gridsql.serving.engine import engine_arguments
+from tests.serving.stepping import configure
+from tests.vocabularies import SMOLLM2
+
+
+def test_the_cpu_platform_yields_to_any_of_vllms_own(monkeypatch):
+    monkeypatch.setattr(vllm.platforms, "builtin_platform_plugins", {"cuda": lambda: None})
+    assert cpu.detect() == cpu.PLATFORM
+    monkeypatch.setattr(vllm.platforms, "builtin_platform_plugins", {"cuda": lambda: "CudaPlatform"})
+    assert cpu.detect() is None
+
+
+def test_vllm_flags_pass_through_but_none_that_removes_the_guard():
+    assert engine_arguments(SMOLLM2, ["--max-model-len", "999"], 30).max_model_len == 999
+    for flags in (["--scheduler-cls=vllm.v1.core.sched.scheduler.Scheduler"], ["--api-key", "x"]):
+        with pytest.raises(GridError, match=flags[0].partition("=")[0]):
+            engine_arguments(SMOLLM2, flags, 30)
+
+
+def test_scores_are_the_models_own_before_the_mask():
+    logits = torch.tensor([[3.0, 2.0, 1.0]] * 2)
+    batch = SimpleNamespace(req_ids=["blocked", "free"], cu_num_logits=torch.arange(3))
+    rows = torch.tensor([[0b110], [0b011]], dtype=torch.int32).numpy()
+
+    def sample():
+        masked = logits.clone()
+        runner.structured_outputs_worker.apply_grammar_bitmask(masked, batch, batch.req_ids, rows)
+        with torch.compiler.set_stance("force_eager"):
+            scores = compute_topk_scores(masked, 0, torch.tensor([1, 1]), logits_mode=True)
+        return [SimpleNamespace(logprobs_tensors=scores)]
+
+    runner = SimpleNamespace(
+        sample=sample, structured_outputs_worker=CPUStructuredOutputsWorker(2, 3, "cpu", 1)
+    )
+    backend.WorkerExtension.init_worker_extension(SimpleNamespace(model_runner=runner))
+    scores = runner.sample()[0].logprobs_tensors
+    torch.testing.assert_close(scores.logprobs[:, 0], logits.log_softmax(-1)[:, 1])
+    assert scores.selected_token_ranks.tolist() == [backend.OVERRULED, 1]
+
+
+@pytest.mark.parametrize("window", [None, 5])
+@pytest.mark.parametrize("new", [1, 6, 11])
+def test_paged_attention_equals_dense_attention(window, new):
+    torch.manual_seed(0)
+    query, key, value = torch.randn(11, 4, 8), torch.randn(11, 2, 8), torch.randn(11, 2, 8)
+    blocks, cache, positions = torch.tensor([3, 1, 4]), torch.randn(5, 2, 4, 16), torch.arange(11)
+    config = configure()
+    with set_current_vllm_config(config):
+        attention = Backend.get_impl_cls()(4, 8, 0.3, 2, None, window, "auto")
+    attention.do_kv_cache_update(None, key, value, cache, blocks[positions // 4] * 4 + positions % 4)
+    builder = Backend.get_builder_cls()(SimpleNamespace(block_size=4, num_kv_heads=2), [], config, "cpu")
+    batch = SimpleNamespace(
+        num_reqs=1,
+        query_start_loc=torch.tensor([0, new]),
+        seq_lens=torch.tensor([11]),
+        block_table_tensor=blocks[None],
+        slot_mapping=None,
+        num_actual_tokens=new,
+    )
+    paged = attention.forward(
+        None, query[-new:], None, None, cache, builder.build(0, batch), torch.empty(new, 4, 8)
+    )
+    visible = torch.ones(11, 11, dtype=torch.bool).tril().triu(1 - (window or 11))
+    heads = (tensor.transpose(0, 1) for tensor in (query, key, value))
+    dense = scaled_dot_product_attention(*heads, visible, scale=0.3, enable_gqa=True)
+    torch.testing.assert_close(paged, dense.transpose(0, 1)[-new:])

@@ -1,0 +1,106 @@
+"""No caller learns of, or uses, anything outside the roles that it holds."""
+
+import json
+
+import pytest
+
+from tests.serving import manifests
+
+
+def error(response):
+    return response.status_code, response.json()["error"]["code"]
+
+
+def test_each_caller_lists_only_its_own_policies(shared):
+    def listed(key):
+        return [model["id"] for model in shared.get("/v1/models", key).json()["data"]]
+
+    assert listed("support-key") == ["acme/shop"]
+    assert listed("clinic-key") == ["care/clinic"]
+    assert listed("base-key") == ["scripted"]
+    assert shared.get("/v1/models").status_code == 401
+
+
+@pytest.mark.parametrize(
+    "send",
+    [
+        lambda server, key, name: server.ask(key, policy=name),
+        lambda server, key, name: server.ask(key, policy=name, role="support", max_tokens=1),
+        lambda server, key, name: server.check("SELECT 1", key, policy=name),
+        lambda server, key, name: server.chat(key, model=name),
+    ],
+)
+def test_another_tenants_policy_looks_like_one_that_does_not_exist(shared, send):
+    foreign, missing = send(shared, "clinic-key", "acme/shop"), send(shared, "clinic-key", "acme/shoe")
+    assert error(foreign) == (404, "policy_not_found")
+    assert foreign.json()["error"] == missing.json()["error"]
+    assert foreign.headers["content-length"] == missing.headers["content-length"]
+    assert send(shared, "support-key", "acme/shop").status_code != 404
+
+
+def test_the_public_routes_name_no_policy_role_or_caller(shared):
+    revision = shared.ask().json()["revision"]
+    text = "".join(shared.get(path).text for path in ("/metrics", "/healthz", "/readyz", "/openapi.json"))
+    assert [word for word in ("acme", "clinic", '"support"', '"sam"', revision) if word in text] == []
+    assert shared.metric("gridsql_requests_total", route="/v1/sql", outcome="ok") >= 1
+    assert shared.metric("gridsql_policies") == 2
+
+
+def test_role_picks_only_among_the_roles_held(shared):
+    assert error(shared.ask("both-key")) == (400, "role_required")
+    assert shared.ask("both-key", role="finance").json()["status"] == "ok"
+    real, invented = shared.ask(role="finance"), shared.ask(role="finanse")
+    assert error(real) == (403, "role_not_held")
+    assert real.json()["error"] == invented.json()["error"]
+
+
+def test_a_claim_can_be_neither_missing_nor_overridden(shared):
+    assert error(shared.ask("unclaimed-key")) == (403, "attribute_denied")
+    assert error(shared.ask("unclaimed-key", attributes={"tenant": 7})) == (403, "attribute_denied")
+    assert error(shared.ask(attributes={"tenant": 8})) == (403, "attribute_denied")
+    assert shared.ask(attributes={"tenant": 7}).json()["status"] == "ok"
+
+
+def test_no_hidden_name_reaches_a_prompt(shared):
+    shared.engine.script.append("SELECT city, count(*) FROM orders")
+    shared.ask(question="List the cards in the ledger.")
+    assert len(shared.engine.prompts) == 2
+    assert "secret" not in json.dumps(shared.engine.prompts)
+    shared.ask("finance-key")
+    assert "secret_card" in json.dumps(shared.engine.prompts[-1])
+
+
+@pytest.mark.parametrize("sql", ["SELECT {}_card FROM orders", "SELECT id FROM {}_ledger"])
+def test_a_hidden_name_gets_the_error_of_a_missing_one_and_is_never_suggested(shared, sql):
+    hidden, missing = (shared.check(sql.format(word)).json()["problems"] for word in ("secret", "secrez"))
+    assert json.dumps(hidden).replace("secret", "secrez") == json.dumps(missing) != "[]"
+    assert "secret" not in json.dumps(missing)
+    assert shared.check(sql.format("secret"), "finance-key").json()["allowed"]
+
+
+def test_a_disabled_role_is_not_told_the_test_that_disabled_it(server):
+    test = {"role": "support", "sql": "SELECT city AS secret FROM orders", "expect": "deny"}
+    server.revise(manifests.shop_policy(tests=[test]))
+    for response in (server.ask(), server.check("SELECT 1")):
+        assert error(response) == (403, "role_disabled")
+        assert "secret" not in response.text
+    assert server.ask("finance-key").json()["status"] == "ok"
+
+
+def test_cached_prefixes_are_shared_only_within_a_policy_and_role(shared):
+    for key in ("support-key", "support-key", "finance-key"):
+        shared.ask(key)
+    shared.engine.script.append("SELECT id FROM beds")
+    shared.ask("clinic-key", policy="care/clinic")
+    salts = [order.salt for order in shared.engine.orders]
+    assert (salts[0] == salts[1], len(set(salts))) == (True, 3)
+
+
+def test_the_base_model_is_only_for_its_subjects_and_opens_no_policy(shared):
+    choice = {"model": "scripted", "structured_outputs": {"choice": ["yes", "no"]}}
+    shared.engine.script.append("no")
+    assert shared.chat("base-key", **choice).json()["choices"][0]["message"]["content"] == "no"
+    assert shared.engine.prompts == [[{"role": "user", "content": "How many orders?"}]]
+    assert error(shared.chat("support-key", **choice)) == (400, "invalid_request")
+    assert error(shared.chat("support-key", model="scripted")) == (404, "policy_not_found")
+    assert error(shared.chat("base-key")) == (404, "policy_not_found")
