@@ -130,6 +130,16 @@ impl<'a> Lexer<'a> {
                 self.at += 1;
                 self.quoted(Some(postgres_escape)).map(Lexeme::String)
             }
+            ([b'n' | b'N', b'\'', ..], Postgres | Mysql) => {
+                self.at += 1;
+                self.lexeme()
+            }
+            ([b'x' | b'X', b'\'', ..], Mysql | Dialect::Sqlite) => {
+                self.at += 1;
+                let digits = self.quoted(None)?;
+                let whole = digits.len() % 2 == 0 && digits.bytes().all(|byte| byte.is_ascii_hexdigit());
+                whole.then_some(Lexeme::Number).ok_or("a hexadecimal literal holds pairs of digits".into())
+            }
             ([b'$', ..], Postgres | Duckdb) => self.dollar_quoted(),
             ([quote, ..], _) if dialect.quotes().contains(quote) => match self.quoted(None)? {
                 name if name.is_empty() && dialect != Dialect::Sqlite => Err("a name cannot be empty".into()),
@@ -231,7 +241,11 @@ impl<'a> Lexer<'a> {
         self.at += symbol.len();
         let comment = self.starts_line_comment() || self.rest().starts_with(b"/*");
         match self.rest().first() {
-            Some(&next) if !comment && !may_follow(symbol.as_bytes(), next) => {
+            Some(&next)
+                if !comment
+                    && self.syntax.dialect != Dialect::Mysql
+                    && !may_follow(symbol.as_bytes(), next) =>
+            {
                 let run = self.take_while(is_operator);
                 Err(format!(
                     "{} is not a known operator; put a space between two",

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Deserialize;
 
 use super::catalog::Catalog;
@@ -82,6 +82,8 @@ struct Rules {
     attributes: BTreeMap<Name, AttributeType>,
     functions: FunctionRules,
     grants: Vec<Grant>,
+    #[serde(default)]
+    withheld: Vec<usize>,
 }
 
 #[derive(Deserialize)]
@@ -101,12 +103,14 @@ pub struct Role {
     pub grants: Vec<Grant>,
     /// Tables whose grant was dropped because its restrictions cannot be applied, and why.
     pub faults: Vec<(usize, String)>,
+    /// Tables that were given a row filter and have no grant to carry it. No other table's rule may read them.
+    pub withheld: FxHashSet<usize>,
     by_table: FxHashMap<usize, usize>,
 }
 
 impl Role {
     pub fn from_json(catalog: Arc<Catalog>, json: &[u8]) -> Result<Self> {
-        let Rules { max_rows, attributes, functions, mut grants } = serde_json::from_slice(json)
+        let Rules { max_rows, attributes, functions, mut grants, withheld } = serde_json::from_slice(json)
             .map_err(|error| Error(format!("the role cannot be read: {error}")))?;
         grants.sort_by_key(|grant| grant.table);
         let fits = |grant: &Grant| {
@@ -132,11 +136,22 @@ impl Role {
             }
         };
         let by_table = FxHashMap::default();
-        let mut role =
-            Self { catalog, max_rows, attributes, functions, grants: vec![], faults: vec![], by_table };
+        let mut role = Self {
+            catalog,
+            max_rows,
+            attributes,
+            functions,
+            grants: vec![],
+            faults: vec![],
+            withheld: withheld.into_iter().collect(),
+            by_table,
+        };
         for grant in grants {
             match secure::validate(&role, &grant) {
-                Err(fault) => role.faults.push((grant.table, fault)),
+                Err(fault) => {
+                    role.withheld.extend(grant.row_filter.is_some().then_some(grant.table));
+                    role.faults.push((grant.table, fault));
+                }
                 Ok(()) => {
                     role.by_table.insert(grant.table, role.grants.len());
                     role.grants.push(grant);

@@ -80,6 +80,8 @@ pub enum Kind {
     Or,
     Over,
     Parentheses,
+    /// A function's name with its schema.
+    Path,
     Quantified,
     Row,
     Subquery,

@@ -41,7 +41,7 @@ class _Compiler:
         self.findings: list[Finding] = []
 
     def add_role(self, spec: RoleSpec, path: FieldPath) -> None:
-        functions = spec.functions
+        functions, resolver = spec.functions, GrantResolver(self._catalog, spec, path, self.findings)
         data: RoleData = {
             "name": spec.name,
             "users": self._users(spec),
@@ -49,8 +49,10 @@ class _Compiler:
             "attributes": self._attributes(spec, path),
             "maxRows": spec.max_rows,
             "functions": {"defaults": functions.defaults, "allow": functions.allow, "deny": functions.deny},
-            "grants": GrantResolver(self._catalog, spec, path, self.findings).resolve(),
+            "grants": resolver.resolve(),
         }
+        if withheld := resolver.filtered.difference(grant["table"] for grant in data["grants"]):
+            data["withheld"] = sorted(withheld)
         try:
             if spec.name in self.roles:
                 raise GridError("another role has the same name")
@@ -117,7 +119,9 @@ class _Compiler:
                     where = (*where, "masks" if "masks" in grant else "rowFilter")
                 self.findings.append(Finding("RestrictionFailed", spec.name, message, where))
         kept = [grant for grant in role.data["grants"] if grant["table"] not in faults]
-        return Role(self._catalog, {**role.data, "grants": kept})
+        lost = [g["table"] for g in role.data["grants"] if g["table"] in faults and "rowFilter" in g]
+        withheld = sorted([*role.data.get("withheld", []), *lost])
+        return Role(self._catalog, {**role.data, "grants": kept, "withheld": withheld})
 
     def _users(self, spec: RoleSpec) -> list[str]:
         users = set()

@@ -42,9 +42,13 @@ class GrantResolver:
         self._matches = [catalog.match_tables(entry.name) for entry in role.tables]
         self._by_pattern: set[int] = set()
         self._unknown = 0
+        self.filtered: set[int] = set()
+        """The tables that an entry with a row filter covers or may have meant, granted or not."""
 
     def resolve(self) -> list[Grant]:
         winners = self._winners()
+        for entry, tables in zip(self._role.tables, self._matches, strict=True):
+            self.filtered.update(tables if entry.row_filter is not None else ())
         if not all(self._matches):
             self._by_pattern = {t for t, at in winners.items() if is_pattern(self._role.tables[at].name)}
         usable = [self._check_entry(position, winners) for position in range(len(self._matches))]
@@ -114,6 +118,8 @@ class GrantResolver:
         message = f"grants {name}, which the schema does not have."
         self._unknown += 1
         meant = catalog.resembling(name) if self._unknown <= MAX_SUGGESTIONS else None
+        if self._role.tables[position].row_filter is not None:
+            self.filtered.update(range(len(catalog.tables)) if meant is None else meant)
         lost = sorted(self._by_pattern if meant is None else self._by_pattern.intersection(meant))
         if lost:
             labels = ", ".join(catalog.label(table) for table in lost[:5]) + " and more" * (len(lost) > 5)

@@ -31,6 +31,7 @@ class RoleData(TypedDict):
     maxRows: int | None
     functions: FunctionRules
     grants: list[Grant]
+    withheld: NotRequired[list[int]]
     disabled: NotRequired[str]
 
 
@@ -89,6 +90,7 @@ class Role:
             "attributes": {name: item["type"] for name, item in data["attributes"].items()},
             "functions": data["functions"],
             "grants": data["grants"],
+            "withheld": data.get("withheld", []),
         }
         self.rules = encode(rules)
         """What the kernel's role is built from, here and in a process that has only the kernel."""

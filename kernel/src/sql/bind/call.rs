@@ -1,6 +1,7 @@
 //! Function calls: the grant, the number of arguments, and where an aggregate or a window may stand.
 
 use super::{Bind, Binder, Clause, problem};
+use crate::sql::Name;
 use crate::sql::dialect::{Dialect, lower};
 use crate::sql::functions::{Signature, Use};
 use crate::sql::problem::{Code, nearest, shown};
@@ -8,7 +9,7 @@ use crate::sql::tree::{Kind, Node};
 
 /// What a call is by the dialect's built-ins. A user's function is a scalar, unless its syntax says otherwise.
 pub fn usage(dialect: Dialect, call: Node) -> Use {
-    let known = dialect.words().functions.get(&lower(name(call).value())).unwrap_or_default();
+    let known = dialect.words().functions.get(&function_name(dialect, call)).unwrap_or_default();
     let fitting = known.iter().find(|signature| takes(signature, call)).map(|signature| signature.usage);
     let aggregate_syntax = call.child(Kind::Within).or(call.child(Kind::Filter)).is_some();
     match fitting {
@@ -16,6 +17,15 @@ pub fn usage(dialect: Dialect, call: Node) -> Use {
         Some(usage @ (Use::Aggregate | Use::Window)) => usage,
         _ => Use::Scalar,
     }
+}
+
+/// As a role lists it: in lower case, with a schema unless that is the one of PostgreSQL's built-ins.
+pub fn function_name(dialect: Dialect, call: Node) -> Name {
+    let function = lower(name(call).value());
+    let built_in = function
+        .strip_prefix("pg_catalog.")
+        .filter(|_| dialect == Dialect::Postgres && name(call).kind() == Kind::Path);
+    built_in.map_or(function.clone(), Name::from)
 }
 
 fn name(call: Node) -> Node {
@@ -52,7 +62,7 @@ impl<'t> Binder<'t> {
         frame.window_calls += usize::from(over);
         (frame.in_aggregate, frame.in_window) = (before.0 || aggregate, before.1 || over);
 
-        let function = lower(name(call).value());
+        let function = function_name(self.dialect, call);
         let keywords = call.child(Kind::KeywordArguments).is_some();
         let fault = match usage {
             _ if keywords && !matches!(&*function, "substring" | "substr" | "trim") => {
@@ -87,9 +97,18 @@ impl<'t> Binder<'t> {
 
     fn check_function(&mut self, call: Node, in_from: bool) -> Bind {
         let leaf = name(call);
-        let function = lower(leaf.value());
+        let function = function_name(self.dialect, call);
         // In quotes, a name is another function to PostgreSQL, and a stored one to MySQL.
-        let exact = !leaf.is_quoted() || self.dialect == Dialect::Postgres && function == leaf.value();
+        let exact = !leaf.is_quoted()
+            || self.dialect == Dialect::Postgres && function == leaf.value() && !function.contains('.');
+        if function == "row"
+            && !in_from
+            && leaf.kind() == Kind::Name
+            && !leaf.is_quoted()
+            && self.dialect != Dialect::Sqlite
+        {
+            return Ok(()); // Syntax, though it looks like a call.
+        }
         let placed = |signature: &&Signature| (signature.usage == Use::Table) == in_from;
         let known = self.role.functions.get(&function).filter(|_| exact).unwrap_or_default();
         if self.trusted || known.iter().filter(placed).any(|signature| takes(signature, call)) {

@@ -32,11 +32,23 @@ impl<'t> Binder<'t> {
         let path = node.path();
         let (name, qualifier) = path.split_last().expect("a column has a name");
         let found = match qualifier {
+            _ if node.has("*") => self.whole_row(&path).ok_or_else(|| {
+                problem(
+                    Code::UnknownColumn,
+                    node,
+                    "this is not a row that the role may read whole: name a column",
+                )
+            }),
             [] => self.unqualified(node, *name, position),
             _ => self.qualified(node, qualifier, *name),
         };
         match found {
-            Ok(Target::Output(_, nth)) => self.bind_output(node, nth),
+            Ok(Target::Output(select, nth)) if select == self.frame().node => self.bind_output(node, nth),
+            Ok(target @ Target::Output(..)) => {
+                self.bound.has_outer_alias = true;
+                self.bound.references.insert(node.id, target);
+                Ok(())
+            }
             Ok(target) => {
                 self.note_target(&target, node)?;
                 self.bound.references.insert(node.id, target);
@@ -110,9 +122,15 @@ impl<'t> Binder<'t> {
 
     fn unqualified(&self, node: Node, name: Node, position: Position) -> Result<Target, Problem> {
         let key = name.key(Class::Column);
-        for (depth, frame) in self.frames.iter().rev().enumerate() {
+        for (depth, frame) in self.frames_in_reach().enumerate() {
             let column = scope::unqualified(frame.visible().iter().map(|&id| (id, self.relation(id))), &key);
-            let aliases = if depth == 0 { self.aliases(frame, position) } else { Aliases::Never };
+            let aliases = match (depth, position, frame.clause) {
+                (0, ..) => self.aliases(frame, position),
+                (_, Position::Key, _) => Aliases::Never,
+                (.., Clause::Having) if self.dialect == Dialect::Duckdb => Aliases::Never,
+                (.., Clause::Select) if self.dialect == Dialect::Mysql => Aliases::Last,
+                _ => self.aliases(frame, Position::Operand),
+            };
             let alias_wins = match (aliases, column) {
                 (Aliases::Never, _) => false,
                 (Aliases::First, _) | (_, Found::Missing) => true,
@@ -138,10 +156,13 @@ impl<'t> Binder<'t> {
         if self.dialect == Dialect::Sqlite && position == Position::Compared && name.text().starts_with('"') {
             return Ok(Target::String);
         }
-        let whole = |&id: &usize| self.relation(id).fields.iter().all(|field| field.readable);
         let rows = matches!(self.dialect, Dialect::Postgres | Dialect::Duckdb);
-        let row = self.relations_called(&[name]).next().filter(|id| rows && whole(id));
-        row.map(Target::Row).ok_or_else(|| self.unknown(node, name, None))
+        self.whole_row(&[name]).filter(|_| rows).ok_or_else(|| self.unknown(node, name, None))
+    }
+
+    fn whole_row(&self, qualifier: &[Node]) -> Option<Target> {
+        let whole = |&id: &usize| self.relation(id).fields.iter().all(|field| field.readable);
+        self.relations_called(qualifier).next().filter(whole).map(Target::Row)
     }
 
     fn qualified(&self, node: Node, qualifier: &[Node], name: Node) -> Result<Target, Problem> {
@@ -179,7 +200,15 @@ impl<'t> Binder<'t> {
     }
 
     fn in_reach(&self) -> impl Iterator<Item = usize> {
-        self.frames.iter().rev().flat_map(Frame::visible).copied()
+        self.frames_in_reach().flat_map(Frame::visible).copied()
+    }
+
+    /// Innermost first. SQLite's keys and counts see nothing outside their own query.
+    fn frames_in_reach(&self) -> impl Iterator<Item = &Frame> {
+        let closed =
+            |frame: &Frame| matches!(frame.clause, Clause::GroupBy | Clause::OrderBy | Clause::Limit);
+        let first = self.frames.iter().rposition(|frame| self.dialect == Dialect::Sqlite && closed(frame));
+        self.frames[first.unwrap_or(0)..].iter().rev()
     }
 
     fn unknown(&self, node: Node, name: Node, relation: Option<usize>) -> Problem {
@@ -208,9 +237,10 @@ impl<'t> Binder<'t> {
         Some(if qualify { format!("{}.{column}", self.dialect.spell(alias)) } else { column })
     }
 
-    /// `all` is what a plain `*` covers. Columns that the role may not read are left out.
+    /// `node` is a `Star`, or the `From` of a query with no select list. `all` is what a plain `*` covers.
+    /// Columns that the role may not read are left out.
     pub(super) fn star(&mut self, node: Node<'t>, all: &[Place]) -> Bind<Vec<Output>> {
-        let qualifier = node.path();
+        let qualifier = if node.kind() == Kind::Star { node.path() } else { Default::default() };
         let mut places = match &qualifier[..] {
             [] => all.to_vec(),
             qualifier => {
@@ -222,6 +252,10 @@ impl<'t> Binder<'t> {
             }
         };
         self.count_outputs(node, places.len())?;
+        if self.frame().clause == Clause::Returning && places.iter().any(|&place| !self.field(place).readable)
+        {
+            return Err(problem(Code::Denied, node, "list the columns to return"));
+        }
         places.retain(|&place| self.field(place).readable);
         // A name that is not there is ignored, so that a hidden one cannot be told from it.
         let excluded = node.child(Kind::Names).into_iter().flat_map(Node::parts);

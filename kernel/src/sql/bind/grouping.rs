@@ -3,6 +3,8 @@
 //! It reports only what is certain. MySQL's rule depends on a setting and on unique keys that the
 //! catalog lacks, so there it is left to the engine.
 
+use rustc_hash::FxHashSet;
+
 use super::{Bind, Binder, Output, Place, Source, Target, call, problem};
 use crate::sql::dialect::{Class, Dialect, lower};
 use crate::sql::functions::Use;
@@ -68,7 +70,8 @@ impl<'t> Binder<'t> {
                 let message = "ORDER BY has an aggregate, so the query needs GROUP BY";
                 return self.report(problem(Code::Ungrouped, order.unwrap_or(select), message));
             }
-            Dialect::Sqlite | Dialect::Mysql => return Ok(()),
+            Dialect::Mysql => return self.check_having(select),
+            Dialect::Sqlite => return Ok(()),
             _ if group.is_some_and(|group| group.has("all")) => return Ok(()),
             _ => {}
         }
@@ -111,6 +114,32 @@ impl<'t> Binder<'t> {
                 self.report(problem(Code::Ungrouped, column, message))
             }
         }
+    }
+
+    /// Outside an aggregate, MySQL's `HAVING` sees only the columns that are selected or are keys.
+    fn check_having(&mut self, select: Node<'t>) -> Bind {
+        let Some(having) = select.child(Kind::Having) else { return Ok(()) };
+        let mut keys = Keys::default();
+        select.child(Kind::GroupBy).into_iter().for_each(|group| self.add_keys(&mut keys, group));
+        self.bound.outputs[&select.id].iter().for_each(|output| self.add_output(&mut keys, output));
+        let seen: FxHashSet<_> = keys.columns.into_iter().collect();
+        let mut nodes = vec![having];
+        while let Some(node) = nodes.pop() {
+            match self.bound.references.get(&node.id) {
+                Some(Target::Column(place))
+                    if self.bound.relations[place.0].owner == select.id && !seen.contains(place) =>
+                {
+                    let message = format!(
+                        "{} must be selected, in GROUP BY or inside an aggregate",
+                        shown(node.text())
+                    );
+                    return self.report(problem(Code::Ungrouped, node, message));
+                }
+                _ if node.kind() == Kind::Call && call::usage(self.dialect, node) == Use::Aggregate => {}
+                _ => nodes.extend(node.parts()),
+            }
+        }
+        Ok(())
     }
 
     fn output_of(&self, node: Node) -> Option<&Output> {
@@ -175,7 +204,7 @@ impl<'t> Binder<'t> {
 
     /// The first column under `node` that is neither a key nor aggregated.
     fn ungrouped(&self, select: Node, keys: &Keys, node: Node<'t>) -> Option<Node<'t>> {
-        let name = || lower(node.children().next().map_or("", Node::value));
+        let name = || call::function_name(self.dialect, node);
         let user_function = || self.dialect.words().functions.get(&name()).is_none();
         let aggregate =
             || call::usage(self.dialect, node) == Use::Aggregate && node.child(Kind::Over).is_none();

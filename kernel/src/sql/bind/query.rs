@@ -254,10 +254,12 @@ impl<'t> Binder<'t> {
 
     /// The select list or `RETURNING` list of `owner`, into the frame's outputs.
     pub(super) fn items(&mut self, owner: Node<'t>, star: &[super::Place]) -> Bind {
+        let listed = owner.has("select") || owner.kind() == Kind::Returning;
         for item in owner.children() {
             let outputs = match item.kind() {
                 Kind::Item => vec![self.item(item)?],
                 Kind::Star => self.star(item, star)?,
+                Kind::From if !listed => self.star(item, star)?,
                 _ => continue,
             };
             self.count_outputs(item, outputs.len())?;
@@ -294,7 +296,7 @@ impl<'t> Binder<'t> {
         match value.kind() {
             Kind::Cast => self.implicit_field(value.part().unwrapped()),
             Kind::Column | Kind::Call if self.dialect == Dialect::Postgres => {
-                let name = *value.path().last().expect("a name");
+                let name = *value.child(Kind::Path).unwrap_or(value).path().last().expect("a name");
                 Field { implicit: true, ..self.field_named(name) }
             }
             _ if self.dialect == Dialect::Postgres => {

@@ -23,6 +23,8 @@ pub struct Bound {
     /// By `Join` node: the left and right columns that its `USING` or `NATURAL` compares.
     pub merges: FxHashMap<NodeId, Vec<(Place, Place)>>,
     pub ctes: Vec<Cte>,
+    /// Whether a subquery names an output of a query around it.
+    pub has_outer_alias: bool,
     pub write: Option<Write>,
     pub uses: Vec<Use>,
 }
@@ -70,7 +72,7 @@ pub enum Target {
 
 #[derive(Clone)]
 pub struct Output {
-    /// Its `Item` or `Star` node; in `Values`, the first row's cell.
+    /// Its `Item` or `Star` node; with no select list, the `From`; in `Values`, the first row's cell.
     pub node: NodeId,
     pub field: Field,
     /// Where it is just a column.

@@ -31,6 +31,7 @@ impl<'a> Job<'a> {
     pub(super) fn qualify(&mut self) -> Secure {
         self.name_relations();
         self.name_columns();
+        self.sealed.extend(self.bound.has_outer_alias.then_some(self.tree.root().id));
         let heading = self.heading();
         let keys = self.keys();
         for node in self.tree.nodes() {
@@ -179,7 +180,7 @@ impl<'a> Job<'a> {
             Target::Row(relation) => {
                 self.plans[*relation].read.extend(0..self.bound.relations[*relation].relation.fields.len());
                 self.sealed.insert(self.tree.root().id);
-                self.qualifier(*relation)
+                self.qualifier(*relation) + if node.has("*") { ".*" } else { "" }
             }
             Target::Output(select, nth) => {
                 let output = &self.bound.outputs[select][*nth];
@@ -187,7 +188,11 @@ impl<'a> Job<'a> {
                 let alias = text::name(self.dialect, Class::Column, &output.field.name);
                 match (key, &output.target) {
                     (Some(Key::Result), _) => (nth + 1).to_string(),
-                    (_, Some(Target::Column(place))) if !aliased => self.column(*place),
+                    (_, Some(Target::Column(place)))
+                        if !aliased && self.bound.relations[place.0].owner == *select =>
+                    {
+                        self.column(*place)
+                    }
                     (Some(Key::Order), _) if aliased => alias,
                     (Some(_), _) => (nth + 1).to_string(),
                     (None, _) => {
@@ -225,14 +230,18 @@ impl<'a> Job<'a> {
         if node.kind() == Kind::Item {
             return self.edits.append(node, &self.label(&outputs[0], heading));
         }
-        self.edits.replace(node, String::new())?;
-        for (nth, (output, target)) in
-            outputs.iter().filter_map(|one| Some((one, one.target.as_ref()?))).enumerate()
-        {
-            let column = self.reference(node, target, None)? + &self.label(output, heading);
-            self.edits.append(node, &if nth == 0 { column } else { format!(", {column}") })?;
+        let mut list = String::new();
+        for (output, target) in outputs.iter().filter_map(|output| Some((output, output.target.as_ref()?))) {
+            list += if list.is_empty() { "" } else { ", " };
+            list += &(self.reference(node, target, None)? + &self.label(output, heading));
+            if list.len() > self.edits.room {
+                break;
+            }
         }
-        Ok(())
+        match node.children().next().filter(|_| node.kind() == Kind::From) {
+            Some(keyword) => self.edits.replace(keyword, format!("SELECT {list} FROM")),
+            None => self.edits.replace(node, list),
+        }
     }
 
     /// Keeps the name of an output that is now written in another way.
@@ -246,6 +255,7 @@ impl<'a> Job<'a> {
                 false
             }
             Some(Target::Column(place)) => self.column_name(place) != name,
+            Some(Target::Output(..)) => false,
             Some(_) => true,
             None => self.dialect != Dialect::Postgres && holds_a_name(node),
         };

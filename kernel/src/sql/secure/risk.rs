@@ -96,6 +96,7 @@ impl Job<'_> {
             Kind::Number if node.text().bytes().all(|byte| byte.is_ascii_digit()) => {
                 Some((Kind::Integer, node.text().into()))
             }
+            Kind::Number if node.text().ends_with('\'') => None,
             kind @ (Kind::Integer | Kind::Number | Kind::String) => Some((kind, node.value().into())),
             Kind::Column if self.target(node) == Some(&Target::String) => {
                 Some((Kind::String, node.part().value().into()))

@@ -112,11 +112,11 @@ impl Job<'_> {
         if self.within.contains(&table) {
             return Ok(None);
         }
-        if self.role.faults.iter().any(|&(faulty, _)| faulty == table) {
+        if self.role.withheld.contains(&table) {
             return Err(problem(
                 Code::RowFilter,
                 node,
-                "this table's rules read a table whose own cannot be applied",
+                "this table's rules read a table whose row filter was removed with its grant",
             ));
         }
         let filter = self.role.grant(table).and_then(|grant| grant.row_filter.as_deref());

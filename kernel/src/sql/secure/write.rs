@@ -6,7 +6,7 @@ use super::rule::Pins;
 use super::{Job, Secure, body, conjuncts, problem, text, types};
 use crate::sql::bind::{Write, grouping};
 use crate::sql::dialect::{Class, Dialect};
-use crate::sql::problem::{Code, shown};
+use crate::sql::problem::{Code, Problem, shown};
 use crate::sql::role::{Grant, Verb};
 use crate::sql::tree::{Kind, Node};
 
@@ -35,6 +35,7 @@ impl<'a> Job<'a> {
         // A table's own ON CONFLICT REPLACE would overwrite a hidden row.
         if let Some(verb) = root.children().find(|child| child.is("insert") || child.is("update"))
             && self.dialect == Dialect::Sqlite
+            && !root.has("or")
         {
             self.edits.append(verb, " OR ABORT")?;
         }
@@ -102,7 +103,8 @@ impl<'a> Job<'a> {
                 let cells = row
                     .parts()
                     .filter(|part| row.kind() == Kind::Row || matches!(part.kind(), Kind::Item | Kind::Star));
-                self.edits.append(cells.last().expect("a row has a cell"), &value)?;
+                let last = cells.last().ok_or_else(|| unclear(*row))?;
+                self.edits.append(last, &value)?;
             }
         }
         Ok(())
@@ -117,10 +119,8 @@ impl<'a> Job<'a> {
             group.has("rollup") || grouping::members(*group).any(|key| grouping::is_set(key, self.dialect))
         };
         let item = self.tree.node(self.bound.outputs[&row.id][nth].node);
-        match row.child(Kind::GroupBy).filter(sets).or((item.kind() == Kind::Star).then_some(item)) {
-            Some(unclear) => {
-                Err(problem(Code::RowFilter, unclear, "this hides whose rows are inserted: list each value"))
-            }
+        match row.child(Kind::GroupBy).filter(sets).or((item.kind() != Kind::Item).then_some(item)) {
+            Some(node) => Err(unclear(node)),
             None => Ok(item.part()),
         }
     }
@@ -163,6 +163,10 @@ impl<'a> Job<'a> {
     fn bare_column(&self, grant: &Grant, column: usize) -> String {
         text::name(self.dialect, Class::Column, &self.role.catalog.tables[grant.table].columns[column].name)
     }
+}
+
+fn unclear(node: Node) -> Problem {
+    problem(Code::RowFilter, node, "this hides whose rows are inserted: list each value")
 }
 
 /// The `Row` and `Select` nodes that make a query's rows.
