@@ -8,6 +8,7 @@ tuned for a quick start over durability. SQLite and DuckDB run in this process. 
 import contextlib
 import itertools
 import os
+import re
 import shutil
 import signal
 import sqlite3
@@ -30,7 +31,10 @@ NOBODY = 65534
 
 
 class EngineError(Exception):
-    """An engine refused a statement. `kind` is `syntax`, `name`, `permission` or `other`."""
+    """An engine refused a statement. `kind` is `syntax`, `name`, `permission` or `other`.
+
+    The message calls every numbered database `test`, so that two databases' errors compare.
+    """
 
     def __init__(self, kind, message):
         super().__init__(message)
@@ -93,7 +97,7 @@ class Database:
             yield
         except self.error as error:
             kind = next((kind for kind, signs in self.kinds.items() if self._shows(error, signs)), "other")
-            raise EngineError(kind, str(error)) from None
+            raise EngineError(kind, re.sub(r"\btest\d+\b", "test", str(error))) from None
 
     def _shows(self, error, signs):
         return any(sign in str(error) for sign in signs)

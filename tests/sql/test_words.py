@@ -1,6 +1,6 @@
 import pytest
 
-from tests.databases import DIALECTS, EngineError
+from tests.databases import EngineError
 from tests.sql.words import is_label, is_name, keywords, sections
 
 FUNCTIONS = ["scalar", "aggregate", "window", "table"]
@@ -47,9 +47,9 @@ SPECIAL = {
 }
 
 
-@pytest.fixture(scope="module", params=DIALECTS)
-def database(request, engines):
-    return engines.create(request.param)
+@pytest.fixture(scope="module")
+def database(engines, dialect):
+    return engines.create(dialect)
 
 
 def functions(dialect):

@@ -1,0 +1,62 @@
+"""Reads and calls that do not look like any, and text that the engine might cut up differently."""
+
+import random
+
+import pytest
+
+from tests.databases import EngineError
+from tests.sql import world
+from tests.sql.roles import for_dialect, make_role, multiset, secured
+
+MARKS = r"""' ' ' '' " " ` ` [ ] \ \ \' $$ $a$ E' N' X' _utf8mb4 U& /* /* */ */ /*! /*+ -- -- # - """
+WORDS = "+ . , , , ( ) ; : @ ? 1 1 0x 1e 1. .5 _ id id salary salary name AS é"
+PIECES = [*MARKS.split(), *WORDS.split(), *"   \n\r\t\f\v\0\xa0\u2028\u3000\ufeff"]
+
+
+@pytest.fixture(scope="module")
+def role(dialect):
+    grant = {"name": "staff", "select": ["id", "tenant_id", "name"], "update": ["name"]}
+    return make_role(dialect, world.catalog(), [grant])
+
+
+def test_a_disguised_read_or_call_is_denied_or_sees_only_what_is_granted(engines, dialect, database, role):
+    assert role.check("SELECT s.id, lower(name) FROM staff s").allowed
+    allowed = {sql: role.check(sql).sql for sql in for_dialect("disguises", dialect)}
+    assert {sql: safe for sql, safe in allowed.items() if safe} == {}
+
+
+def junk(rng):
+    body = "".join(rng.choices(PIECES, k=rng.randint(1, 6)))
+    opening, closing = rng.choice(
+        [("", ""), ("", ""), ("'", "'"), ("1/*", "*/"), ("1 -- ", "\n"), ('1 AS "', '"'), ("id", "")]
+    )
+    return f"SELECT {opening}{body}{closing} FROM staff"
+
+
+def test_the_engine_reads_a_secured_text_as_we_did(database, role, seeds):
+    faults, compared = [], 0
+    for seed in seeds:
+        rng = random.Random(seed)
+        for sql in [junk(rng) for _ in range(5)]:
+            if not (safe := role.check(sql).sql):
+                continue
+            try:
+                rows = database.rows(safe)
+            except EngineError as error:
+                faults += [(sql, safe, str(error)[:80])] * (error.kind != "other")
+                continue
+            if "90000" in str(rows):
+                faults.append((sql, safe, rows))
+            try:
+                original = database.rows(sql)
+            except (EngineError, ValueError):
+                continue
+            compared += 1
+            if multiset(original) != multiset(rows):
+                faults.append((sql, safe, original[:1], rows[:1]))
+    assert not faults, "\n".join(map(repr, sorted(faults, key=lambda fault: len(fault[0]))[:25]))
+    assert compared > len(seeds) / 2
+
+
+def test_a_comment_cannot_turn_a_built_in_into_a_stored_function(database, role):
+    assert database.rows(secured(role, "SELECT count/**/(*), max (id) FROM staff")) == [(3, 9003)]
