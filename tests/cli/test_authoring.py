@@ -1,0 +1,98 @@
+"""`gridsql init`, `validate`, `check`, `access` and `diff` on the example."""
+
+import json
+import shutil
+
+import pytest
+
+import gridsql
+from tests.manifests import SHOP, schema, visible, write
+
+SUPPORT = ["check", "-f", SHOP, "--role", "support", "--attr", "tenant_id=1"]
+
+
+@pytest.fixture
+def edited(tmp_path):
+    def edit(name, old, new):
+        folder = shutil.copytree(SHOP, tmp_path / "shop", dirs_exist_ok=False)
+        (folder / name).write_text((SHOP / name).read_text().replace(old, new, 1))
+        return folder
+
+    return edit
+
+
+def test_the_example_is_valid(run):
+    assert run("validate", "-f", SHOP).stdout.startswith("valid")
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new", "message"),
+    [
+        ("policy.yaml", "[status]", "[stauts]", 'Did you mean "status"?'),
+        ("policy.yaml", "- name: products", "- name: prodcuts", 'Did you mean "products"?'),
+        ("policy.yaml", "tenant_id = :", "tenant = :", "is not granted customers"),
+        ("policy.yaml", "maxRows: 200", "maxrows: 200", 'Did you mean "maxRows"?'),
+        ("policy.yaml", "DELETE FROM orders", "SELECT id FROM orders", "the role is disabled"),
+        ("policy.yaml", "schemaRef: {name: shop}", "schemaRef: {name: shp}", 'Did you mean "shop"?'),
+        ("schema.yaml", "{table: customers", "{table: customer ", 'Did you mean "customers"?'),
+        ("schema.yaml", "avg(price)", "avg(prize)", "no role can run this example"),
+    ],
+)
+def test_validate_gives_the_file_and_line_of_a_problem(run, edited, name, old, new, message):
+    folder = edited(name, old, new)
+    problem = json.loads(run("validate", folder, "--json", status=1).stdout)["problems"][0]
+    assert problem["file"] == str(folder / name)
+    assert new in (folder / name).read_text().splitlines()[problem["line"] - 1]
+    assert message in problem["message"]
+
+
+def test_validate_fails_where_there_is_nothing_to_validate(run, tmp_path):
+    assert "found no GridSchema" in run("validate", "-f", tmp_path, status=1).stdout
+
+
+def test_check_prints_only_the_secured_statement_on_standard_output(run):
+    secured = gridsql.load(SHOP).role("support").check("SELECT id FROM orders", {"tenant_id": 1}).sql
+    assert run(*SUPPORT, "SELECT id FROM orders").stdout == f"{secured}\n"
+    assert (
+        json.loads(run(*SUPPORT, "--json", "-", stdin="\ufeffSELECT id FROM orders").stdout)["sql"] == secured
+    )
+
+
+def test_check_underlines_what_it_denies(run):
+    lines = run(*SUPPORT, "SELECT id,\n  card_last4 FROM orders", status=1).stdout.splitlines()
+    assert lines[1:3] == ["    card_last4 FROM orders", "    ^^^^^^^^^^"]
+
+
+def test_the_starter_policy_is_valid_and_grants_nothing_sensitive(run, tmp_path):
+    tables = {
+        "users": "id tenant_id name emailAddress password_hash SSN on created_at",
+        "products": "id name price",
+        "api_tokens": "id value",
+    }
+    write(tmp_path / "schema.yaml", schema(tables))
+    (tmp_path / "policy.yaml").write_text(run("init", "-f", tmp_path).stdout)
+    run("validate", "-f", tmp_path)
+    role = gridsql.load(tmp_path).role("reader")
+    assert visible(role) == {"users": "id tenant_id on created_at", "products": "id name price"}
+    assert (role.data["users"], role.data["groups"], role.tables[0].filtered) == ([], [], True)
+    assert not role.check("UPDATE products SET price = '1'").allowed
+
+
+def test_access_shows_each_role_against_each_column(run):
+    rows = [
+        line.split(" | ") for line in run("access", "-f", SHOP, "--format", "markdown").stdout.splitlines()
+    ]
+    cells = {(row[0][2:], row[1]): (row[2], row[3][:-2]) for row in rows}
+    assert cells["customers", "email"] == ("select", "masked")
+    assert cells["orders", "status"] == ("select, update", "select")
+    assert cells["orders", "card_last4"] == ("-", "-")
+    assert cells["orders", "(rows)"] == ("tenant_id = :tenant_id", "all")
+    assert "card_last4" in run("access", "-f", SHOP).stdout
+
+
+def test_diff_fails_on_a_gain_only_when_asked(run, edited):
+    wider = edited("policy.yaml", "maxRows: 200", "maxRows: 500")
+    assert json.loads(run("diff", SHOP, wider, "--json").stdout)["widens"]
+    run("diff", SHOP, wider, "--fail-on", "gain", status=1)
+    run("diff", wider, SHOP, "--fail-on", "gain")
+    assert run("diff", SHOP, SHOP, "--fail-on", "change").stdout == "No change in access.\n"
