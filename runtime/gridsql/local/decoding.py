@@ -11,7 +11,7 @@ from typing import Any, Protocol
 
 import torch
 
-from gridsql.errors import GridError
+from gridsql.errors import GridError, KernelError
 from gridsql.local.masks import DeviceMasks
 from gridsql.local.tree import Node, TokenTree
 from gridsql.prompting import Sampling
@@ -121,13 +121,18 @@ class Decoder:
         first = int(logprobs.argmax())
         overruled = None if first == token or stream.guide.allows(first) else first
         if stream.tip is None or not stream.guide.accept(token):
-            raise GridError("the model gave no allowed token a finite score; try another dtype")
+            raise KernelError(f"the mask allowed token {token}, and the matcher then refused it")
         stream.steps.append(Step(token, float(logprobs[token]), overruled))
         stream.tip = stream.tip.then(token)
 
 
 def _sample(stream: _Stream, logprobs: torch.Tensor) -> int:
+    best = int(logprobs.argmax())
+    if not logprobs[best].isfinite():
+        raise GridError("the model gave no allowed token a finite score")
     if stream.sampling.temperature <= 0:
-        return int(logprobs.argmax())
-    weights = ((logprobs - logprobs.max()) / stream.sampling.temperature).exp()
-    return int(torch.multinomial(weights, 1, generator=stream.generator))
+        return best
+    # Most masks allow few tokens, and a draw takes time for every weight.
+    allowed = (logprobs > -torch.inf).nonzero()[:, 0]
+    weights = (logprobs[allowed] / stream.sampling.temperature).softmax(-1)
+    return int(allowed[torch.multinomial(weights, 1, generator=stream.generator)])
