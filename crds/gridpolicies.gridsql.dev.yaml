@@ -125,6 +125,11 @@ spec:
                         - kind
                         - name
                         type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                        x-kubernetes-validations:
+                        - rule: 'dyn(self).size() == (has(self.kind) ? 1 : 0) + (has(self.name) ? 1 : 0) + (has(self.__namespace__)
+                            ? 1 : 0)'
+                          message: unknown field, or a field with no value; the fields here are kind, name, namespace
                       type: array
                     attributes:
                       description: Facts about the caller, for row filters and masks.
@@ -166,6 +171,7 @@ spec:
                       maximum: 9007199254740991
                       minimum: 1
                       type: integer
+                      nullable: true
                     functions:
                       description: The functions that the role may call.
                       properties:
@@ -184,12 +190,13 @@ spec:
                             minLength: 1
                             type: string
                           type: array
+                          nullable: true
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                       x-kubernetes-validations:
                       - rule: 'dyn(self).size() == (has(self.defaults) ? 1 : 0) + (has(self.allow) ? 1 : 0) + (has(self.deny)
                           ? 1 : 0)'
-                        message: unknown field; the fields here are defaults, allow, deny
+                        message: unknown field, or a field with no value; the fields here are defaults, allow, deny
                     tables:
                       description: The grants. An empty list grants nothing.
                       items:
@@ -227,15 +234,19 @@ spec:
                               minLength: 1
                               type: string
                             type: array
+                            nullable: true
                           rowFilter:
                             description: A SQL condition that every row read or written must meet. `:name` stands
                               for an attribute.
                             type: string
+                            nullable: true
                           masks:
                             description: For a column, the SQL expression to read in its place.
                             additionalProperties:
                               type: string
+                              nullable: true
                             type: object
+                            nullable: true
                         required:
                         - name
                         type: object
@@ -244,8 +255,8 @@ spec:
                         - rule: 'dyn(self).size() == (has(self.name) ? 1 : 0) + (has(self.select) ? 1 : 0) + (has(self.insert)
                             ? 1 : 0) + (has(self.update) ? 1 : 0) + (has(self.delete) ? 1 : 0) + (has(self.except)
                             ? 1 : 0) + (has(self.rowFilter) ? 1 : 0) + (has(self.masks) ? 1 : 0)'
-                          message: unknown field; the fields here are name, select, insert, update, delete, except,
-                            rowFilter, masks
+                          message: unknown field, or a field with no value; the fields here are name, select, insert,
+                            update, delete, except, rowFilter, masks
                       type: array
                   required:
                   - name
@@ -255,8 +266,8 @@ spec:
                   - rule: 'dyn(self).size() == (has(self.name) ? 1 : 0) + (has(self.description) ? 1 : 0) + (has(self.subjects)
                       ? 1 : 0) + (has(self.attributes) ? 1 : 0) + (has(self.maxRows) ? 1 : 0) + (has(self.functions)
                       ? 1 : 0) + (has(self.tables) ? 1 : 0)'
-                    message: unknown field; the fields here are name, description, subjects, attributes, maxRows,
-                      functions, tables
+                    message: unknown field, or a field with no value; the fields here are name, description, subjects,
+                      attributes, maxRows, functions, tables
                 type: array
               tests:
                 description: Statements to check at every compile.
@@ -306,7 +317,8 @@ spec:
             x-kubernetes-validations:
             - rule: 'dyn(self).size() == (has(self.schemaRef) ? 1 : 0) + (has(self.serverRef) ? 1 : 0) + (has(self.roles)
                 ? 1 : 0) + (has(self.tests) ? 1 : 0) + (has(self.suspend) ? 1 : 0)'
-              message: unknown field; the fields here are schemaRef, serverRef, roles, tests, suspend
+              message: unknown field, or a field with no value; the fields here are schemaRef, serverRef, roles,
+                tests, suspend
           status:
             description: How far the policy has come.
             properties:

@@ -275,6 +275,9 @@ spec:
                 description: A digest of what the stored revision was read from, so that a restart need not read
                   it again.
                 type: string
+              size:
+                description: The size of that catalog in bytes.
+                type: integer
               tables:
                 description: How many tables that catalog has.
                 type: integer

@@ -245,6 +245,15 @@ spec:
                     maxItems: 64
                     type: array
                 type: object
+                x-kubernetes-validations:
+                - message: the selector is empty; for every namespace, require that kubernetes.io/metadata.name
+                    Exists
+                  rule: (has(self.matchLabels) && size(self.matchLabels) > 0) || (has(self.matchExpressions) &&
+                    size(self.matchExpressions) > 0)
+                - rule: 'dyn(self).size() == (has(self.matchLabels) ? 1 : 0) + (has(self.matchExpressions) ? 1 :
+                    0)'
+                  message: unknown field, or a field with no value; the fields here are matchLabels, matchExpressions
+                x-kubernetes-preserve-unknown-fields: true
               baseModelSubjects:
                 description: Who may also use the model with no policy. A service account's namespace defaults to
                   the server's.
@@ -270,6 +279,11 @@ spec:
                   - kind
                   - name
                   type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                  x-kubernetes-validations:
+                  - rule: 'dyn(self).size() == (has(self.kind) ? 1 : 0) + (has(self.name) ? 1 : 0) + (has(self.__namespace__)
+                      ? 1 : 0)'
+                    message: unknown field, or a field with no value; the fields here are kind, name, namespace
                 maxItems: 64
                 type: array
               auditSpool:

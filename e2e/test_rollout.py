@@ -134,6 +134,8 @@ def test_a_megabyte_schema_is_served_and_a_namespace_has_limits(platform, tenant
     ("kind", "good", "bad", "error"),
     [
         (POLICY, {"rowFilter": "id = 1"}, {"rowFiltr": "id = 1"}, "unknown field"),
+        (POLICY, {"rowFilter": "id = 1"}, {"rowFilter": None}, "no value"),
+        (SERVER, {"allowedNamespaces": {"matchLabels": {"a": "b"}}}, {"allowedNamespaces": {}}, "is empty"),
         (SERVER, {"extraArgs": ["--max-model-len=9"]}, {"extraArgs": ["--scheduler-cls=x"]}, "extraArgs"),
         (SERVER, {"auth": {"serviceAccounts": True}}, {"auth": {"serviceAccounts": False}}, "no caller"),
         (SERVER, {"tensorParallelSize": 2}, {"tensorParallelSize": 2, "accelerator": "cpu"}, "needs a GPU"),
@@ -144,7 +146,9 @@ def test_the_api_server_refuses_bad_fields_even_from_a_client_that_does_not_vali
 ):
     def create(fields):
         grant = {"name": "staff", "select": ["*"]} | fields
-        policy = {"schemaRef": {"name": "hr"}, "roles": [{"name": "reader", "tables": [grant]}]}
+        subject = {"kind": "ServiceAccount", "name": "app", "namespace": "other"}
+        role = {"name": "reader", "subjects": [subject], "tables": [grant]}
+        policy = {"schemaRef": {"name": "hr"}, "roles": [role]}
         body = kind.new({"name": "probe"}, spec=policy if kind == POLICY else {"model": "m"} | fields)
         return platform.kube.request(
             "POST", kind.path("default"), body, dryRun="All", fieldValidation="Ignore"

@@ -43,9 +43,9 @@ operator:
   workers: 3
   compileSeconds: 30
   compileMegabytes: 512
-  # Limits for each namespace: policies (and schemas), and artifact bytes on one server.
+  # Limits for each namespace: policies and their compiled size, and as much again for schemas.
   namespacePolicies: 1000
-  namespaceMegabytes: 128
+  namespaceMegabytes: 64
   # How long a deleted policy waits for a pod that is ready and does not answer.
   withdrawSeconds: 45
   # How long an artifact that nothing uses, and no audit record names, is kept.

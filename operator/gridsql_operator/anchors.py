@@ -9,12 +9,11 @@ import logging
 from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 
-from gridsql.assignment import REPORTS
+from gridsql.assignment import REPORTS, Report
 from gridsql.audit import AuditError, SigningKey, Trust
 from gridsql.kube import CONFIG_MAP
 from gridsql.resources import GROUP
 from gridsql_operator.context import Context
-from gridsql_operator.fleet import read_report
 from gridsql_operator.kinds import AUDIT_LABEL, POD, SECRET, SERVER, SIGNING_KEY, Key, labels_of
 from gridsql_operator.status import timestamp
 from gridsql_operator.workload import KEY_FILE
@@ -55,12 +54,11 @@ def reconcile_reports(context: Context, key: Key) -> None:
         return
     heads = Trust()
     for pod, text in reports["data"].items():
-        try:
-            heads.add(
-                {name: head for name, head in read_report(text).heads.items() if name.endswith(".head")}
-            )
-        except AuditError as error:
-            logger.warning("pod %s/%s reports a bad head: %r", key.namespace, pod, str(error))
+        for name, head in Report.read(text).heads.items():
+            try:
+                heads.add({name: head} if name.endswith(".head") else {})
+            except AuditError as error:
+                logger.warning("pod %s/%s reports a bad head: %r", key.namespace, pod, str(error))
     _anchor(context, heads.entries())
     alive = {
         pod: text

@@ -9,13 +9,13 @@ import time
 
 from pydantic import ValidationError
 
-from gridsql.assignment import REPORTS, Assignment, AssignmentError
+from gridsql.assignment import REPORTS, Assignment, AssignmentError, Report
 from gridsql.kube import CONFIG_MAP, Object
 from gridsql.resources.server import Selector
 from gridsql_operator.builds import remembered
 from gridsql_operator.cluster import NameTaken
 from gridsql_operator.context import Context
-from gridsql_operator.fleet import Candidate, Fleet, admit, read_report, takes_requests
+from gridsql_operator.fleet import Fleet, admit, takes_requests
 from gridsql_operator.kinds import (
     NAMESPACE,
     POD,
@@ -33,6 +33,7 @@ from gridsql_operator.status import DELETING, Outcome
 from gridsql_operator.workload import assignment_name, owned_by
 
 _UPLOAD_PATIENCE = 2.0
+_OVERDUE = Outcome("Reconciling", "CompileOverdue", "The policy is not served until its change is compiled.")
 
 
 def reconcile_assignment(context: Context, key: Key) -> float | None:
@@ -54,7 +55,7 @@ def reconcile_assignment(context: Context, key: Key) -> float | None:
 
     before = _current(live)
     candidates, refused = _candidates(context, key, server, policies, before)
-    revisions, crowded_out = admit(candidates, context.settings.namespace_megabytes)
+    revisions, crowded_out = admit(candidates)
     after = before.revised(revisions)
     # Pods that outlive their GridServer are left with an empty assignment, since nothing would update it.
     metadata = {"namespace": key.namespace, "name": assignment_name(key.name)}
@@ -74,7 +75,7 @@ def reconcile_assignment(context: Context, key: Key) -> float | None:
     texts = (cache.get(CONFIG_MAP, Key(key.namespace, REPORTS)) or {}).get("data", {})
     fleet = Fleet(
         assignment=after,
-        reports={name: read_report(texts.get(name)) for name in pods},
+        reports={name: Report.read(texts.get(name)) for name in pods},
         ready=frozenset(name for name, pod in pods.items() if takes_requests(pod)),
         refused=refused | crowded_out,
         last_removal=known.last_removal if known and unchanged else after.serial,
@@ -95,8 +96,8 @@ def _current(live: Object | None) -> Assignment:
 
 def _candidates(
     context: Context, key: Key, server: Object | None, policies: list[Object], before: Assignment
-) -> tuple[list[Candidate], dict[Key, Outcome]]:
-    candidates, refused = [], {}
+) -> tuple[dict[Key, str], dict[Key, Outcome]]:
+    candidates, refused = {}, {}
     allowed = _allowed_namespaces(context, server) if server and not is_deleted(server) else set()
     for policy in policies:
         name = Key.of(policy)
@@ -105,12 +106,28 @@ def _candidates(
         elif name.namespace not in allowed:
             message = f'The allowedNamespaces of GridServer "{key}" do not include this namespace.'
             refused[name] = Outcome("Stalled", "NamespaceNotAllowed", message)
-        elif candidate := _candidate(context, key, policy, before):
-            candidates.append(candidate)
+        elif _is_overdue(context, key, policy):
+            refused[name] = _OVERDUE
+        elif revision := _revision(context, key, policy, before):
+            candidates[name] = revision
     return candidates, refused
 
 
-def _candidate(context: Context, server: Key, policy: Object, before: Assignment) -> Candidate | None:
+def _is_overdue(context: Context, server: Key, policy: Object) -> bool:
+    """The backstop: whatever keeps a change from being compiled, the old revision does not stay for long."""
+    key, metadata, now = Key.of(policy), policy["metadata"], time.monotonic()
+    build = context.builds.get(key) or remembered(policy)
+    built = (build.uid, build.generation) == (metadata["uid"], metadata["generation"])
+    if is_suspended(policy) or (built and (build.inputs or build.problem)):
+        context.unbuilt_since.pop(key, None)
+        return False
+    left = context.unbuilt_since.setdefault(key, now) + 2 * context.settings.compile_seconds - now
+    if left > 0:
+        context.queues.assignments.add(server, left)
+    return left <= 0
+
+
+def _revision(context: Context, server: Key, policy: Object, before: Assignment) -> str | None:
     key = Key.of(policy)
     build, parcel = context.builds.get(key), context.artifacts.pending(key)
     if build and build.uid == policy["metadata"]["uid"]:
@@ -118,13 +135,13 @@ def _candidate(context: Context, server: Key, policy: Object, before: Assignment
             return None
         wait = parcel.since + _UPLOAD_PATIENCE - time.monotonic() if parcel and not parcel.failed else 0
         if wait <= 0:
-            return Candidate(key, build.compiled.revision, build.compiled.size)
+            return build.compiled.revision
         context.queues.assignments.add(server, wait)
-    # Not compiled yet, or suspended: it stays as it is.
-    last = remembered(policy).compiled
-    if entry := before.policies.get(str(key)):
-        return Candidate(key, entry.revision, last.size if last else 0)
-    return Candidate(key, last.revision, last.size) if last and is_suspended(policy) else None
+    # Not compiled yet, or suspended: it stays as it is. But an entry may be of a namesake that was deleted.
+    entry, last = before.policies.get(str(key)), remembered(policy).compiled
+    if is_suspended(policy):
+        return last and (entry or last).revision
+    return entry and entry.revision
 
 
 def _allowed_namespaces(context: Context, server: Object) -> set[str]:

@@ -5,10 +5,11 @@ an outage, hold back a revocation.
 """
 
 import time
+from pathlib import Path
 
 from gridsql.kube import Object
 from gridsql.store import is_digest
-from gridsql_operator.cache import fingerprint
+from gridsql_operator.cache import content_digest, fingerprint
 from gridsql_operator.compiler import Compiled, build_policy
 from gridsql_operator.context import COMPILER, Build, Context
 from gridsql_operator.kinds import POLICY, SCHEMA, Key, is_deleted, is_suspended, schema_of, server_of
@@ -32,7 +33,7 @@ class Builder:
         if policy is None or is_deleted(policy):
             context.artifacts.discard(key)
             context.tidy(POLICY, key, None)
-            for state in (context.builds, self._waiting_since, self._repaired_at):
+            for state in (context.builds, context.unbuilt_since, self._waiting_since, self._repaired_at):
                 state.pop(key, None)
             return None
         if is_suspended(policy):
@@ -80,10 +81,18 @@ class Builder:
                 message = f'GridSchema "{source.name}" is not read, and its last catalog cannot be fetched.'
                 return self._withdraw(policy, Outcome("Reconciling", "CatalogUnavailable", message))
             return None
+        whole = context.cluster.kube.get(POLICY.path(*key))
+        if whole is None or content_digest(whole) != policy["digest"]:
+            context.cache.put(POLICY, whole or policy, only_known=True)
+            return 1
         if known.inputs == inputs:
             self._repaired_at[key] = time.monotonic()
+        return self._compile(policy, whole, inputs, catalog)
+
+    def _compile(self, policy: Object, whole: Object, inputs: str, catalog: Path) -> float | None:
+        context, key = self._context, Key.of(policy)
         try:
-            compiled = context.compile(build_policy, policy, catalog, context.folder(POLICY, key))
+            compiled = context.compile(build_policy, whole, catalog, context.folder(POLICY, key))
         except JobError as error:
             if not catalog.exists():  # The schema has changed meanwhile.
                 return 0
@@ -91,6 +100,8 @@ class Builder:
         except LimitError as error:
             problem = Outcome("Stalled", "LimitExceeded", f"The policy cannot be compiled: {error}.")
             return self._publish(policy, inputs, None, problem, time.monotonic() + RETRY_SECONDS)
+        if refusal := context.over_size(POLICY, key, compiled.size):
+            return self._publish(policy, inputs, None, refusal, time.monotonic() + RETRY_SECONDS)
         context.artifacts.add(key, context.folder(POLICY, key) / compiled.revision)
         return self._publish(policy, inputs, compiled)
 
@@ -133,8 +144,7 @@ class Builder:
 
 def inputs_of(policy: Object, catalog: str) -> str:
     """A digest of all that decides a policy's artifact and findings."""
-    spec = {name: value for name, value in policy["spec"].items() if name not in ("suspend", "serverRef")}
-    return fingerprint(COMPILER, Key.of(policy), spec, catalog)
+    return fingerprint(COMPILER, Key.of(policy), policy["digest"], catalog)
 
 
 def remembered(policy: Object) -> Build:

@@ -1,6 +1,6 @@
 """The operator's copy of the objects that it watches.
 
-What can be large (a schema's tables, a tenant's ConfigMap) is kept only as a digest, and fetched when a
+What can be large (tables, roles, a tenant's ConfigMap) is kept only as a digest, and fetched when a
 worker needs it. Objects are never changed in place, so readers need no lock once they have one.
 """
 
@@ -12,7 +12,10 @@ from collections.abc import Callable, Collection
 from gridsql.assignment import REPORTS
 from gridsql.kube import CONFIG_MAP, Kind, Object
 from gridsql.store import digest
-from gridsql_operator.kinds import AUDIT_LABEL, POD, SCHEMA, SERVER_LABEL, Key, labels_of
+from gridsql_operator.kinds import AUDIT_LABEL, POD, POLICY, SCHEMA, SERVER_LABEL, Key, labels_of
+
+_REFERENCES = ("configMapRefs", "schemaRef")
+_ROUTING = ("serverRef", "suspend")
 
 Listener = Callable[[Kind, Object | None, Object | None], None]
 """Called with the kind, and the object before and after a change."""
@@ -27,8 +30,8 @@ def version(body: Object) -> int:
 
 
 def content_digest(body: Object) -> str:
-    """A digest of all in a schema or ConfigMap that a catalog is read from."""
-    spec = {name: value for name, value in body.get("spec", {}).items() if name != "suspend"}
+    """A digest of all in a schema, a policy or a ConfigMap that a worker's result depends on."""
+    spec = {name: value for name, value in body.get("spec", {}).items() if name not in _ROUTING}
     return fingerprint(spec, body.get("data"), body.get("binaryData"))
 
 
@@ -81,10 +84,8 @@ class Cache:
         metadata["annotations"] = {
             name: value for name, value in metadata.get("annotations", {}).items() if len(value) <= 256
         }
-        if kind == SCHEMA:
-            spec = {
-                name: value for name, value in body["spec"].items() if name in ("configMapRefs", "suspend")
-            }
+        if kind in (SCHEMA, POLICY):
+            spec = {name: value for name, value in body["spec"].items() if name in _REFERENCES + _ROUTING}
             return {**body, "metadata": metadata, "spec": spec, "digest": content_digest(body)}
         if kind == CONFIG_MAP:
             marked = metadata["name"] == REPORTS or {SERVER_LABEL, AUDIT_LABEL} & labels_of(body).keys()

@@ -47,7 +47,7 @@ def operator(
         int, _option("NAMESPACE_POLICIES", "Most policies, and most schemas, in a namespace.", min=1)
     ] = Settings.namespace_policies,
     namespace_megabytes: Annotated[
-        int, _option("NAMESPACE_MEGABYTES", "Most artifact bytes of a namespace on one server.", min=1)
+        int, _option("NAMESPACE_MEGABYTES", "Most MiB of artifacts, and of catalogs, in a namespace.", min=1)
     ] = Settings.namespace_megabytes,
     withdraw_seconds: Annotated[
         float, _option("WITHDRAW_SECONDS", "How long a deleted policy waits for a silent pod.", min=0)

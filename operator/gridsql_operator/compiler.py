@@ -22,6 +22,7 @@ MAX_CATALOG_BYTES = 32 << 20
 
 class Summary(NamedTuple):
     revision: str
+    size: int
     tables: int
     columns: int
 
@@ -38,7 +39,7 @@ def read_schema(schema: Object, config_maps: dict[str, dict[str, str]], folder: 
     if len(data) > MAX_CATALOG_BYTES:
         raise SchemaError(f"the catalog is larger than {MAX_CATALOG_BYTES >> 20} MiB; split the schema")
     columns = sum(len(table["columns"]) for table in catalog.tables)
-    return Summary(keep(data, folder), len(catalog.tables), columns)
+    return Summary(keep(data, folder), len(data), len(catalog.tables), columns)
 
 
 def build_policy(policy: Object, catalog: Path, folder: Path) -> Compiled:

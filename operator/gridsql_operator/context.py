@@ -20,7 +20,7 @@ from gridsql_operator import metrics
 from gridsql_operator.cluster import Cluster
 from gridsql_operator.compiler import Compiled, Summary
 from gridsql_operator.fleet import Fleet
-from gridsql_operator.kinds import Key, seniority
+from gridsql_operator.kinds import POLICY, Key, seniority
 from gridsql_operator.outbox import Outbox
 from gridsql_operator.settings import Settings
 from gridsql_operator.status import Outcome
@@ -86,6 +86,8 @@ class Context:
         self.fleets: dict[Key, Fleet] = {}
         self.wanted: set[Key] = set()
         """Schemas whose catalog a build needs on disk, and did not find there."""
+        self.unbuilt_since: dict[Key, float] = {}
+        """Policies that have changed, and whose old revision is still assigned."""
         self._scratch = scratch
         self._workers = Workers(settings.compile_seconds, settings.compile_megabytes)
 
@@ -113,4 +115,18 @@ class Context:
         limit, peers = self.settings.namespace_policies, self.cache.list(kind, body["metadata"]["namespace"])
         if len(peers) > limit and sum(seniority(peer) < seniority(body) for peer in peers) >= limit:
             return Outcome("Stalled", "QuotaExceeded", f"The namespace already has {limit} {kind.plural}.")
+        return None
+
+    def over_size(self, kind: Kind, key: Key, size: int) -> Outcome | None:
+        """Bounds what one namespace can put on our disk, into the store and into the pods."""
+        for peer in self.cache.list(kind, key.namespace):
+            if (other := Key.of(peer)) == key:
+                continue
+            if kind == POLICY and (build := self.builds.get(other)):
+                size += build.compiled.size if build.compiled else 0
+            else:
+                size += max(0, peer.get("status", {}).get("size", 0))
+        if size > (limit := self.settings.namespace_megabytes) << 20:
+            message = f"The namespace's {kind.plural} would take more than {limit} MiB once compiled."
+            return Outcome("Stalled", "QuotaExceeded", message)
         return None

@@ -21,9 +21,10 @@ from gridsql_operator.status import PolicyStatus, SchemaStatus, ServerStatus
 _RULES = "x-kubernetes-validations"
 _READY = '.status.conditions[?(@.type=="Ready")]'
 
-# The API server drops an unknown field unless the client asks it not to, and Helm 3 and most libraries
-# do not. In these objects a dropped field is a dropped restriction, so they keep it and refuse it.
-_STRICT = {"PolicySpec", "RoleSpec", "TableGrant", "Functions"}
+# The API server drops a null, and an unknown field unless the client asks it not to, which Helm 3 and most
+# libraries do not. Where that would drop a restriction, the object keeps both and a rule refuses them.
+_STRICT = {"PolicySpec", "RoleSpec", "Subject", "TableGrant", "Functions", "Selector"}
+_RESTRICTIONS = {"except", "rowFilter", "masks", "maxRows", "deny"}
 
 
 def _column(name: str, path: str, kind: str = "string", *, wide: bool = False) -> Object:
@@ -145,16 +146,21 @@ def _structural(node: Object, models: Object) -> Object:
             field: _structural(value, models) for field, value in node["properties"].items()
         }
         if name in _STRICT:
+            for field in _RESTRICTIONS & node["properties"].keys():
+                restriction = node["properties"][field]
+                restriction["nullable"] = True
+                restriction.get("additionalProperties", {})["nullable"] = True
             node["x-kubernetes-preserve-unknown-fields"] = True
             node[_RULES] = [*node.get(_RULES, ()), _no_unknown_field(list(node["properties"]))]
     return dict(sorted(node.items(), key=lambda item: item[0] != "description"))
 
 
 def _no_unknown_field(fields: list[str]) -> Object:
-    known = " + ".join(f"(has(self.{field}) ? 1 : 0)" for field in fields)
+    names = (f"__{field}__" if field == "namespace" else field for field in fields)  # A reserved word in CEL.
+    known = " + ".join(f"(has(self.{name}) ? 1 : 0)" for name in names)
     return {
         "rule": f"dyn(self).size() == {known}",
-        "message": f"unknown field; the fields here are {', '.join(fields)}",
+        "message": f"unknown field, or a field with no value; the fields here are {', '.join(fields)}",
     }
 
 

@@ -1,11 +1,7 @@
 """What a server's pods have been told, and what they say they serve. Pure functions of cached objects."""
 
-from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
-
-from pydantic import ValidationError
 
 from gridsql.assignment import Assignment, Report
 from gridsql.kube import Object
@@ -17,37 +13,16 @@ _ASSIGNMENT_BYTES = 1_000_000
 _ENTRY_BYTES = 90
 
 
-class Candidate(NamedTuple):
-    key: Key
-    revision: str
-    size: int
-
-
-def admit(candidates: Iterable[Candidate], megabytes: int) -> tuple[dict[str, str], dict[Key, Outcome]]:
+def admit(candidates: Mapping[Key, str]) -> tuple[dict[str, str], dict[Key, Outcome]]:
     """The revisions to assign, and the policies that there is no room for. Earlier candidates go first."""
-    revisions, refused = {}, {}
-    used: Counter[str] = Counter()
-    room = _ASSIGNMENT_BYTES
-    for key, revision, size in candidates:
-        cost = len(str(key)) + _ENTRY_BYTES
-        if used[key.namespace] + size > megabytes << 20:
-            message = f"The namespace's artifacts would take more than {megabytes} MiB on this server."
-            refused[key] = Outcome("Stalled", "QuotaExceeded", message)
-        elif cost > room:
+    revisions, refused, room = {}, {}, _ASSIGNMENT_BYTES
+    for key, revision in candidates.items():
+        room -= len(str(key)) + _ENTRY_BYTES
+        if room < 0:
             refused[key] = Outcome("Stalled", "ServerFull", "The server has no room for another policy.")
         else:
-            used[key.namespace] += size
-            room -= cost
             revisions[str(key)] = revision
     return revisions, refused
-
-
-def read_report(text: str | None) -> Report:
-    """A pod whose report is missing or unreadable has seen nothing."""
-    try:
-        return Report.model_validate_json(text or "{}")
-    except ValidationError:
-        return Report()
 
 
 def takes_requests(pod: Object) -> bool:

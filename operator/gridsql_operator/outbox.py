@@ -51,16 +51,15 @@ class Outbox:
         try:
             put(key, parcel.file.read_bytes())
         except FileNotFoundError:
-            if self.pending(key) is parcel:
-                raise
-            return
+            pass  # Its resource has moved on.
         except StoreError:
             metrics.UPLOADS.labels("failed").inc()
             if not parcel.failed:
                 parcel.failed = True
                 changed(key)
             raise
-        metrics.UPLOADS.labels("stored").inc()
+        else:
+            metrics.UPLOADS.labels("stored").inc()
         with self._lock:
             if self._parcels.get(key) is parcel:
                 del self._parcels[key]

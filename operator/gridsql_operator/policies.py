@@ -53,8 +53,9 @@ def reconcile_policy(context: Context, key: Key) -> float | None:
         or not (is_suspended(policy) or _is_latest(context, policy, build))
     ):
         # An unchanged policy keeps its status meanwhile, so that a restart rewrites nothing.
-        if policy.get("status", {}).get("observedGeneration") != metadata["generation"]:
-            outcome = Outcome("Reconciling", PROGRESSING, "Compiling.")
+        refusal = fleet.refused.get(key) if fleet else None
+        if refusal or policy.get("status", {}).get("observedGeneration") != metadata["generation"]:
+            outcome = refusal or Outcome("Reconciling", PROGRESSING, "Compiling.")
             context.cluster.set_status(
                 POLICY, policy, outcome, _details(key, remembered(policy), None, False)
             )

@@ -17,7 +17,7 @@ from gridsql_operator.status import PROGRESSING, STORE_UNAVAILABLE, SUSPENDED, O
 from gridsql_operator.workers import JobError, LimitError
 
 CATALOGS = "catalogs/"
-RETRY_SECONDS = 300
+RETRY_SECONDS = 120
 
 
 def catalog_key(namespace: str, revision: str) -> str:
@@ -43,10 +43,12 @@ def is_current(cache: Cache, schema: Object, reading: Reading | None) -> bool:
     """Whether `reading` is of the schema and its ConfigMaps as they are now."""
     if reading is None or reading.uid != schema["metadata"]["uid"]:
         return False
+    return is_suspended(schema) or reading.inputs == _inputs(cache, schema)
+
+
+def _inputs(cache: Cache, schema: Object) -> str:
     parts = [schema, *(cache.get(CONFIG_MAP, key) for key in config_maps_of(schema))]
-    return is_suspended(schema) or reading.inputs == fingerprint(
-        COMPILER, [part and part["digest"] for part in parts]
-    )
+    return fingerprint(COMPILER, [part and part["digest"] for part in parts])
 
 
 def reconcile_schema(context: Context, key: Key) -> float | None:
@@ -74,7 +76,7 @@ def _remembered(schema: Object) -> Reading:
     status = schema.get("status", {})
     if not is_digest(status.get("revision", "")):
         return Reading(schema["metadata"]["uid"], None, None)
-    catalog = Summary(status["revision"], status.get("tables", 0), status.get("columns", 0))
+    catalog = Summary(status["revision"], *(status.get(name, 0) for name in ("size", "tables", "columns")))
     return Reading(schema["metadata"]["uid"], status.get("inputs"), catalog)
 
 
@@ -85,9 +87,11 @@ def _refreshed(context: Context, schema: Object, known: Reading, wanted: bool) -
     if is_current(context.cache, schema, known) and not due and not (wanted and known.problem is None):
         return known
     key, retry_at = Key.of(schema), time.monotonic() + RETRY_SECONDS
-    whole, config_maps, inputs = _fetch(context, schema)
     if problem := context.over_quota(SCHEMA, schema):
-        return Reading(known.uid, inputs, known.catalog, problem, time.monotonic() + 10)
+        return Reading(
+            known.uid, _inputs(context.cache, schema), known.catalog, problem, time.monotonic() + 10
+        )
+    whole, config_maps, inputs = _fetch(context, schema)
     try:
         folder = context.folder(SCHEMA, key)
         catalog = context.compile(read_schema, whole, _texts(config_maps), folder)
@@ -96,6 +100,8 @@ def _refreshed(context: Context, schema: Object, known: Reading, wanted: bool) -
     except LimitError as error:
         problem = Outcome("Stalled", "LimitExceeded", f"The schema cannot be read: {error}.")
         return Reading(known.uid, inputs, known.catalog, problem, retry_at)
+    if refusal := context.over_size(SCHEMA, key, catalog.size):
+        return Reading(known.uid, inputs, known.catalog, refusal, retry_at)
     if catalog != known.catalog or known.inputs is None:
         context.catalogs.add(key, folder / catalog.revision)
     return Reading(known.uid, inputs, catalog)

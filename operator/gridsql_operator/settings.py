@@ -31,7 +31,7 @@ class Settings:
     compile_seconds: int = 30
     compile_megabytes: int = 512
     namespace_policies: int = 1000
-    namespace_megabytes: int = 128
+    namespace_megabytes: int = 64
     withdraw_seconds: float = 45
     retain_hours: float = 24
     key_days: float = 30

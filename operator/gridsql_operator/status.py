@@ -67,6 +67,8 @@ class SchemaStatus(Status):
     """The digest of the last catalog that could be read. Policies are compiled against it."""
     inputs: str | None = None
     """A digest of what the stored revision was read from, so that a restart need not read it again."""
+    size: int | None = None
+    """The size of that catalog in bytes."""
     tables: int | None = None
     """How many tables that catalog has."""
     columns: int | None = None

@@ -189,7 +189,7 @@ class Watches:
             )
         )
 
-    async def _see(self, *, event: Any, param: Any, **_: Any) -> None:
+    async def _see(self, *, event: Any, param: Any = None, **_: Any) -> None:
         (self._cache.drop if event["type"] == "DELETED" else self._cache.put)(param, event["object"])
 
     def _login(self, **_: Any) -> kopf.ConnectionInfo:

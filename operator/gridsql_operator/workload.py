@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from gridsql.errors import GridError
 from gridsql.kube import Kind, Object
-from gridsql.resources.server import ServerSpec
+from gridsql.resources.server import Claim, ServerSpec
 from gridsql_operator.kinds import (
     BUDGET,
     DEPLOYMENT,
@@ -216,16 +216,15 @@ def _volumes(spec: ServerSpec, preset: Preset) -> dict[str, tuple[str, Object]]:
     def secret(name: str) -> Object:
         return {"secret": {"secretName": name, "defaultMode": 0o440}}
 
-    models, spool = (
-        {"persistentVolumeClaim": claim.model_dump()} if claim else {"emptyDir": {}}
-        for claim in (spec.model_cache, spec.audit_spool)
-    )
+    def claimed(claim: Claim | None) -> Object:
+        return {"persistentVolumeClaim": claim.model_dump()} if claim else {"emptyDir": {}}
+
     shared = {"medium": "Memory", "sizeLimit": f"{preset.shared_memory_gib * spec.tensor_parallel_size}Gi"}
     volumes: dict[str, tuple[str, Object]] = {
         "scratch": ("/tmp", {"emptyDir": {}}),
         "shared-memory": ("/dev/shm", {"emptyDir": shared}),
-        "models": ("/models", models),
-        "spool": ("/var/spool/gridsql", spool),
+        "models": ("/models", claimed(spec.model_cache)),
+        "spool": ("/var/spool/gridsql", claimed(spec.audit_spool)),
         "signing-key": ("/etc/gridsql/signing", secret(SIGNING_KEY)),
     }
     if spec.tls:

@@ -72,6 +72,14 @@ class Report(BaseModel):
     heads: dict[str, str] = {}
     """How far the store has acknowledged the pod's audit chains."""
 
+    @classmethod
+    def read(cls, text: str | None) -> Self:
+        """A pod whose report is missing or unreadable has seen nothing."""
+        try:
+            return cls.model_validate_json(text or "{}")
+        except ValidationError:
+            return cls()
+
     def has_seen(self, epoch: str, serial: int) -> bool:
         return self.epoch == epoch and self.seen >= serial
 

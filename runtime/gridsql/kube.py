@@ -54,9 +54,9 @@ class Kube:
         path = os.fspath(kubeconfig or os.environ.get("KUBECONFIG", ""))
         try:
             if not path and "KUBERNETES_SERVICE_HOST" in os.environ:
-                config.load_incluster_config(self.configuration)
+                config.load_incluster_config(self.configuration)  # type: ignore[no-untyped-call]
             else:
-                config.load_kube_config(path or None, None, self.configuration, persist_config=False)
+                config.load_kube_config(path or None, None, self.configuration, False)  # type: ignore[no-untyped-call]
         except config.ConfigException as error:
             raise KubeError(f"cannot find a cluster: {error} Run in a pod, or set KUBECONFIG.") from None
         self.configuration.connection_pool_maxsize = 32
@@ -64,12 +64,13 @@ class Kube:
 
     def authorization(self) -> str | None:
         """The current value of the `Authorization` header."""
-        return next((str(entry["value"]) for entry in self.configuration.auth_settings().values()), None)
+        bearer = self.configuration.auth_settings().get("BearerToken")
+        return bearer["value"] if bearer else None
 
-    def get(self, path: str, **query: str) -> Object | None:
+    def get(self, path: str) -> Object | None:
         """None if there is no such object."""
         try:
-            return self.request("GET", path, **query)
+            return self.request("GET", path)
         except KubeError as error:
             if error.status == 404:
                 return None

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from gridsql.assignment import Assignment, AssignmentError, Report
-from gridsql_operator.fleet import Candidate, Fleet, admit, read_report, takes_requests
+from gridsql_operator.fleet import Fleet, admit, takes_requests
 from gridsql_operator.kinds import Key
 from gridsql_operator.policies import rollout
 
@@ -40,7 +40,7 @@ def test_a_pod_that_is_behind_holds_up_only_what_changed_since():
         (Report(epoch="earlier", seen=99), "Progressing"),
         (Report(epoch="e", seen=3, loading={3}), "Progressing"),
         (Report(epoch="e", seen=3, failed={"ArtifactCorrupt": {3}}), "ArtifactCorrupt"),
-        (read_report("not JSON"), "Progressing"),
+        (Report.read("not JSON"), "Progressing"),
     ],
 )
 def test_a_policy_is_ready_only_on_a_pods_own_word(report, reason):
@@ -59,15 +59,9 @@ def test_a_removal_is_confirmed_only_by_a_later_report():
         )
 
 
-def test_one_namespace_cannot_take_anothers_room():
-    candidates = [Candidate(A, "a", 1 << 20), Candidate(B, "b", 1), Candidate(Key("u", "a"), "c", 1 << 20)]
-    revisions, refused = admit(candidates, megabytes=1)
-    assert (list(revisions), list(refused)) == (["t/a", "u/a"], [B])
-
-
 def test_a_full_server_still_fits_its_config_map():
-    candidates = [Candidate(Key(f"n{at}", "p" * 200), "f" * 64, 1) for at in range(5000)]
-    revisions, refused = admit(candidates, megabytes=1)
+    candidates = {Key(f"n{at}", "p" * 200): "f" * 64 for at in range(5000)}
+    revisions, refused = admit(candidates)
     assert {outcome.reason for outcome in refused.values()} == {"ServerFull"}
     assert 900_000 < len(json.dumps(Assignment(serial=10**12).revised(revisions).data())) < 1 << 20
 

@@ -23,7 +23,7 @@ metadata:
     {{- include "gridsql.labels" . | nindent 4 }}
 rules:
   - {apiGroups: [gridsql.dev], resources: [gridschemas], verbs: [get, list, watch]}
-  - {apiGroups: [gridsql.dev], resources: [gridpolicies], verbs: [list, watch, patch]}
+  - {apiGroups: [gridsql.dev], resources: [gridpolicies], verbs: [get, list, watch, patch]}
   - {apiGroups: [gridsql.dev], resources: [gridservers], verbs: [list, watch]}
   - apiGroups: [gridsql.dev]
     resources: [gridschemas/status, gridpolicies/status, gridservers/status]

@@ -14,7 +14,7 @@ metadata:
   {{- include "gridsql.metadata" (list $ "gridsql-server" .) | nindent 2 }}
 rules:
   - {apiGroups: [""], resources: [configmaps], verbs: [list, watch]}
-  - {apiGroups: [""], resources: [configmaps], resourceNames: [gridsql-reports], verbs: [patch]}
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [gridsql-reports], verbs: [get, patch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

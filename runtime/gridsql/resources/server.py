@@ -154,13 +154,28 @@ class Requirement(Model):
         return found == (self.operator in ("In", "Exists"))
 
 
+_EMPTY = "the selector is empty; for every namespace, require that kubernetes.io/metadata.name Exists"
+
+
 class Selector(Model):
-    """A label selector. All of its parts must match, so an empty one matches everything."""
+    """A label selector. All of its parts must match, and it must have one."""
+
+    model_config = _rule(
+        "(has(self.matchLabels) && size(self.matchLabels) > 0)"
+        " || (has(self.matchExpressions) && size(self.matchExpressions) > 0)",
+        _EMPTY,
+    )
 
     match_labels: dict[str, str] = Field(default_factory=dict)
     """Labels that must have these values."""
     match_expressions: list[Requirement] = Field(default_factory=list, max_length=64)
     """Conditions that must hold."""
+
+    @model_validator(mode="after")
+    def _not_empty(self) -> Self:
+        if not (self.match_labels or self.match_expressions):
+            raise ValueError(_EMPTY)
+        return self
 
     def matches(self, labels: dict[str, str]) -> bool:
         return self.match_labels.items() <= labels.items() and all(

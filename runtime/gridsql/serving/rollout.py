@@ -13,6 +13,7 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 from gridsql.assignment import REPORTS, Assignment, AssignmentError, Entry, Failure, Report
 from gridsql.errors import GridError
@@ -25,6 +26,7 @@ _LOADERS = 4
 _LOADERS_PER_NAMESPACE = 2
 _LONGEST_RETRY = 5.0
 _HEAD_INTERVAL = 10.0
+_INHERITED_CHAINS = 20
 _FAILURES: list[tuple[type[Exception], Failure]] = [
     (NotFound, "ArtifactMissing"),
     (Corrupt, "ArtifactCorrupt"),
@@ -241,23 +243,33 @@ class Rollout:
         self._report()
 
     def _report(self) -> bool:
+        try:
+            report = self._state(self._inherited_heads | self._heads())
+            if report != self._reported:
+                patch = {"data": {self._pod: report.model_dump_json()}}
+                self._kube.merge(CONFIG_MAP.path(self._namespace, REPORTS), patch)
+        except KubeError as error:
+            logger.warning("cannot report to the operator: %s", error)
+            return False
+        self._reported = report
+        return True
+
+    @cached_property
+    def _inherited_heads(self) -> dict[str, str]:
+        """A restarted container overwrites its last report, which the operator may not have read."""
+        reports = self._kube.request("GET", CONFIG_MAP.path(self._namespace, REPORTS))
+        heads = Report.read(reports.get("data", {}).get(self._pod)).heads
+        return dict(sorted(heads.items())[-_INHERITED_CHAINS:])
+
+    def _state(self, heads: dict[str, str]) -> Report:
         with self._lock:
             states: dict[Failure | None, set[int]] = {}
             for load in self._loads.values():
                 states.setdefault(load.failure, set()).add(load.entry.serial)
-            report = Report(
+            return Report(
                 epoch=self._assignment.epoch,
                 seen=self._assignment.serial,
                 loading=frozenset(states.get(None, ())),
                 failed={failure: frozenset(serials) for failure, serials in states.items() if failure},
-                heads=self._heads(),
+                heads=heads,
             )
-        if report != self._reported:
-            try:
-                patch = {"data": {self._pod: report.model_dump_json()}}
-                self._kube.merge(CONFIG_MAP.path(self._namespace, REPORTS), patch)
-            except KubeError as error:
-                logger.warning("cannot report to the operator: %s", error)
-                return False
-            self._reported = report
-        return True
