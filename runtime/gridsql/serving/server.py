@@ -1,7 +1,7 @@
 """A server's life. What can be checked is checked before the model loads, which takes minutes.
 
-The port opens only once the engine has proved that it masks. Everything closes in the reverse of the order
-in which it opened: requests drain, then the audit log, then the engine.
+The port opens only once the engine has proved that it masks. At the end requests drain, then the audit log
+is shipped, and the engine, which is slow to stop, goes last.
 """
 
 import asyncio
@@ -54,11 +54,11 @@ logger = logging.getLogger(__name__)
 def serve(settings: Settings) -> None:
     """Serve until SIGTERM or SIGINT. Raises if the engine dies."""
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-    with ExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="gridsql-")))
+    with ExitStack() as last, ExitStack() as first:
+        folder = Path(last.enter_context(tempfile.TemporaryDirectory(prefix="gridsql-")))
         _configure_logs(folder)
-        server = Server(settings, stack)
-        engine = stack.enter_context(closing(_start_engine(settings, folder)))
+        server = Server(settings, first)
+        engine = last.enter_context(closing(_start_engine(settings, folder)))
         asyncio.run(server.run(engine, folder))
 
 
@@ -67,12 +67,15 @@ def _configure_logs(folder: Path) -> None:
     logging.config.dictConfig(logs.CONFIG)
     (path := folder / "logging.json").write_text(json.dumps(logs.CONFIG))
     os.environ.setdefault("VLLM_LOGGING_CONFIG_PATH", str(path))
-    os.environ.setdefault("VLLM_NO_USAGE_STATS", "1")
-    os.environ.setdefault("VLLM_WORKER_MULTIPROC_METHOD", "spawn")
+    if not sys.stderr.isatty():
+        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
 
 
 def _start_engine(settings: Settings, folder: Path) -> Engine:
     logger.info("starting vLLM with %s", settings.model)
+    os.environ.setdefault("VLLM_NO_USAGE_STATS", "1")
+    # A fork would inherit our socket, and the locks of the audit log's threads.
+    os.environ.setdefault("VLLM_WORKER_MULTIPROC_METHOD", "spawn")
     from gridsql.serving.engine import VllmEngine, engine_arguments
 
     return VllmEngine(engine_arguments(settings.model, settings.engine_flags, settings.drain_seconds), folder)
