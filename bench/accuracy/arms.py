@@ -9,7 +9,7 @@ from bench.engines import Llguidance
 from gridsql.local import LocalModel
 from gridsql.prompting import Prompter, Sampling
 
-QUESTIONS_AT_ONCE = 8
+QUESTIONS_AT_ONCE = 14
 
 
 class Arms:
@@ -22,22 +22,25 @@ class Arms:
 
     async def put(self, group, question, baselines):
         """By arm: the status, the statement, and whether that executes and is right."""
-        count, budget = self._options.candidates, self._options.max_tokens
         async with self._turns:
-            arms = {}
+            arms, budget = {}, self._options.max_tokens
             if baselines:
                 free = Unconstrained(self._model.vocabulary, budget)
                 arms["unconstrained"] = self._baseline(group, question, free)
                 named = Llguided(self._llguidance, spider.tables(group.db), budget)
                 arms["llguidance, all names"] = self._baseline(group, question, named)
             arms["gridsql, greedy"] = self._ours(group, question, candidates=1, repair=False)
-            arms["gridsql, repair"] = self._ours(group, question, candidates=1, repair=True)
-            arms[f"gridsql, {count} candidates, repair"] = self._ours(group, question, candidates=count)
-            outcomes = await asyncio.gather(*arms.values())
-        for outcome in outcomes:
+            outcomes = dict(zip(arms, await asyncio.gather(*arms.values()), strict=True))
+            # After the greedy answer, which lets most other candidates be given up early.
+            arms = {
+                f"gridsql, repair, candidates={count}": self._ours(group, question, candidates=count)
+                for count in (1, *self._options.candidates)
+            }
+            outcomes |= zip(arms, await asyncio.gather(*arms.values()), strict=True)
+        for outcome in outcomes.values():
             outcome["executes"] = bool(outcome["sql"]) and spider.rows(group.db, outcome["sql"]) is not None
             outcome["right"] = outcome["executes"] and spider.is_right(question, outcome["sql"])
-        return dict(zip(arms, outcomes, strict=True))
+        return outcomes
 
     async def _baseline(self, group, question, guide):
         prompt = self._model.encoder.encode(Prompter(group.role).messages(question["question"]))

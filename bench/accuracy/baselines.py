@@ -24,17 +24,18 @@ class Unconstrained:
 
     @property
     def finished(self):
-        return len(self.tokens) >= self._max_tokens or any(
-            t in self._vocabulary.eos for t in self.tokens[-1:]
-        )
+        stopped = any(token in self._vocabulary.eos for token in self.tokens[-1:])
+        return stopped or len(self.tokens) >= self._max_tokens or bool(self._query()[2])
 
     @property
     def sql(self):
-        """The first query in the text, so that prose or a code fence around it does not count against it."""
+        return self._query()[1]
+
+    def _query(self):
+        """The first query in the text and what ends it: prose or a code fence around it does no harm."""
         known = [token for token in self.tokens if token < len(self._vocabulary)]
         text = self._vocabulary.decode(known).decode(errors="replace")
-        found = re.search(r"(?is)(\bwith\s+\w+\s+as\s*\(|\bselect\b).*?(?=;|```|\n\n|$)", text)
-        return found[0] if found else ""
+        return re.search(r"(?s)((?:\bWITH\s+\w+\s+AS\b|\bSELECT\b|(?m:^)select\b).*?|$)(;|```|\n\n|$)", text)
 
 
 class Llguided(Unconstrained):

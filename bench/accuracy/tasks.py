@@ -7,8 +7,7 @@ from dataclasses import dataclass
 import gridsql
 from bench import spider
 
-HIDDEN_PER_DATABASE = 2
-QUESTIONS_PER_HIDDEN = 6
+QUESTIONS_PER_HIDDEN = 10
 
 
 @dataclass(frozen=True)
@@ -25,7 +24,7 @@ def _role(db, table=None, column=None):
     return gridsql.load(spider.manifests(spider.tables(db), {"reader": grants})).role("reader")
 
 
-def answerable(half, rounds=3):
+def answerable(half, rounds=2):
     """Every question that has its data. Each round takes a share of each database, so that a run which is
     stopped between rounds has a fair sample."""
     groups = [
@@ -38,7 +37,7 @@ def answerable(half, rounds=3):
 
 
 def hidden(half):
-    """For the columns that most gold queries name, keys aside: those questions, and a role without it."""
+    """For each database: a role without its most used column, keys aside, and questions that need it."""
     for db, questions in spider.questions(half).items():
         reader, needing = _role(db), defaultdict(dict)
         for question in questions:
@@ -49,9 +48,6 @@ def hidden(half):
             for key in (table.primary_key, *(join.columns for join in table.foreign_keys)):
                 for column in key:
                     needing.pop((table.name, column), None)
-        asked = set()
-        for place in sorted(needing, key=lambda place: -len(needing[place]))[:HIDDEN_PER_DATABASE]:
-            fresh = [question for name, question in needing[place].items() if name not in asked]
-            chosen = random.Random(0).sample(fresh, min(QUESTIONS_PER_HIDDEN, len(fresh)))
-            asked |= {question["id"] for question in chosen}
-            yield Group(db, _role(db, *place), chosen)
+        place, found = max(needing.items(), key=lambda item: len(item[1]))
+        chosen = random.Random(0).sample(list(found.values()), min(QUESTIONS_PER_HIDDEN, len(found)))
+        yield Group(db, _role(db, *place), chosen)

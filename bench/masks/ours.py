@@ -143,9 +143,9 @@ def check(half):
         return qualify(sqlglot.parse_one(sql, "sqlite"), schema=schema, dialect="sqlite")
 
     def timed(function, *arguments):
-        before = time.perf_counter_ns()
+        before = time.thread_time_ns()
         function(*arguments)
-        return (time.perf_counter_ns() - before) / 1e3
+        return (time.thread_time_ns() - before) / 1e3
 
     pairs = []
     for db, questions in spider.questions(half).items():

@@ -62,6 +62,13 @@ def test_a_shared_prefix_is_read_once_and_forced_tokens_take_no_pass_of_their_ow
     assert 0 < sum(sizes) < 100
 
 
+def test_a_generation_stops_at_the_step_that_takes_it_below_its_floor(tiny):
+    decoder, matcher = Decoder(tiny()), CHOICE.matcher()
+    [whole] = decode(decoder, [[1, 2]])
+    steps = asyncio.run(decoder.decode([1, 2], matcher, Sampling(), lambda: whole[0].logprob / 2))
+    assert (steps, matcher.finished) == (whole[:1], False)
+
+
 def test_a_seed_gives_the_same_sample_whatever_else_is_in_the_batch(tiny):
     def tokens(seeds):
         found = decode(Decoder(tiny()), [[1, 2]] * len(seeds), [Sampling(2.0, seed) for seed in seeds])

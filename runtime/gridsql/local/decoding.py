@@ -5,7 +5,7 @@ with the token before them: they cost no pass of their own, yet still count towa
 """
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -42,9 +42,11 @@ class _Stream:
     prompt: Sequence[int]
     guide: Guide
     sampling: Sampling
+    floor: Callable[[], float]
     result: asyncio.Future[list[Step]]
     generator: torch.Generator
     steps: list[Step] = field(default_factory=list)
+    logprob: float = 0.0
     tip: Node | None = None
     """The last token taken, once the prompt is in the tree."""
 
@@ -59,11 +61,20 @@ class Decoder:
         self._streams: list[_Stream] = []
         self._driver: asyncio.Task[None] | None = None
 
-    async def decode(self, prompt: Sequence[int], guide: Guide, sampling: Sampling) -> list[Step]:
-        """Continues `prompt` until `guide` has finished, so give that a budget."""
+    async def decode(
+        self,
+        prompt: Sequence[int],
+        guide: Guide,
+        sampling: Sampling,
+        floor: Callable[[], float] = lambda: -torch.inf,
+    ) -> list[Step]:
+        """Continues `prompt` until `guide` has finished (so give that a budget), or until the steps'
+        log-probability has sunk below `floor()`."""
         generator = torch.Generator(self._device)
         generator.manual_seed(generator.seed() if sampling.seed is None else sampling.seed)
-        stream = _Stream(prompt, guide, sampling, asyncio.get_running_loop().create_future(), generator)
+        stream = _Stream(
+            prompt, guide, sampling, floor, asyncio.get_running_loop().create_future(), generator
+        )
         self._streams.append(stream)
         if self._driver is None or self._driver.done():
             self._driver = asyncio.create_task(self._drive())
@@ -83,7 +94,7 @@ class Decoder:
                     continue
                 if failure:
                     stream.result.set_exception(failure)
-                elif stream.guide.finished:
+                elif stream.guide.finished or stream.logprob < stream.floor():
                     stream.result.set_result(stream.steps)
         self._streams = []
 
@@ -123,6 +134,7 @@ class Decoder:
         if stream.tip is None or not stream.guide.accept(token):
             raise KernelError(f"the mask allowed token {token}, and the matcher then refused it")
         stream.steps.append(Step(token, float(logprobs[token]), overruled))
+        stream.logprob += stream.steps[-1].logprob
         stream.tip = stream.tip.then(token)
 
 

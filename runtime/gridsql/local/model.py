@@ -1,13 +1,11 @@
 """A transformers model that answers questions as a role, with the server's prompts, check and repair."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from gridsql._kernel import Constraint
 from gridsql.errors import GridError
 from gridsql.local.decoding import Decoder
 from gridsql.policy import Role
@@ -47,30 +45,42 @@ class LocalModel:
         """Questions asked at the same time share forward passes. `attributes` are trusted."""
         if not question.strip():
             raise GridError("the question is empty")
-        masked = MaskedModel(self, role.constraint(self.vocabulary), max_tokens)
+        masked = _Candidates(self, role, attributes, max_tokens)
         return await answer(
             Prompter(role), masked, question, attributes, candidates=candidates, repair=repair
         )
 
 
-@dataclass(frozen=True)
-class MaskedModel:
-    """A `gridsql.prompting.Model`."""
+class _Candidates:
+    """One question's `gridsql.prompting.Model`.
 
-    model: LocalModel
-    constraint: Constraint
-    max_tokens: int
+    Likelihood only falls as tokens are added. So a candidate is given up once it is less likely than an
+    earlier one that has passed the check, which saves work and never changes the answer.
+    """
+
+    def __init__(
+        self, model: LocalModel, role: Role, attributes: Mapping[str, Any] | None, max_tokens: int
+    ) -> None:
+        self._model, self._role, self._attributes, self._max_tokens = model, role, attributes, max_tokens
+        self._constraint = role.constraint(model.vocabulary)
+        self._passed: list[float] = []
 
     def fits(self, messages: Sequence[Message]) -> bool:
-        return self.model.encoder.fits(messages, self.model.decoder.context - self.max_tokens)
+        return self._model.encoder.fits(messages, self._model.decoder.context - self._max_tokens)
 
     async def generate(self, messages: Sequence[Message], sampling: Sampling) -> Generation:
-        matcher = self.constraint.matcher(self.max_tokens)
-        steps = await self.model.decoder.decode(self.model.encoder.encode(messages), matcher, sampling)
-        return Generation(
-            text=self.model.vocabulary.decode(matcher.tokens).decode(),
+        matcher, place = self._constraint.matcher(self._max_tokens), len(self._passed)
+        self._passed.append(-torch.inf)
+        steps = await self._model.decoder.decode(
+            self._model.encoder.encode(messages), matcher, sampling, lambda: max(self._passed[: place + 1])
+        )
+        generation = Generation(
+            text=self._model.vocabulary.decode(matcher.tokens).decode(errors="replace"),
             tokens=matcher.tokens,
             logprob=sum(step.logprob for step in steps),
             interventions=sum(step.overruled is not None for step in steps),
-            complete=not matcher.closed_by_reserve,
+            complete=matcher.finished and not matcher.closed_by_reserve,
         )
+        if generation.complete and self._role.check(generation.text, self._attributes):
+            self._passed[place] = generation.logprob
+        return generation

@@ -19,7 +19,7 @@ from transformers import AttentionInterface, DynamicCache
 from gridsql.errors import GridError
 
 TOKENS_PER_PASS = 256
-RECENT = 256
+RECENT = 384
 """How many nodes keep their predictions, and so keep their paths in the cache, after their last use."""
 
 
