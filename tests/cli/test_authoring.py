@@ -96,3 +96,10 @@ def test_diff_fails_on_a_gain_only_when_asked(run, edited):
     run("diff", SHOP, wider, "--fail-on", "gain", status=1)
     run("diff", wider, SHOP, "--fail-on", "gain")
     assert run("diff", SHOP, SHOP, "--fail-on", "change").stdout == "No change in access.\n"
+
+
+def test_grants_prints_one_transaction_for_the_chosen_role(run):
+    lines = run("grants", "-f", SHOP, "--role", "support", "--prefix", "app_").stdout.splitlines()
+    assert (lines[0], lines[-1]) == ("BEGIN;", "COMMIT;")
+    assert 'GRANT SELECT ("id", "name", "price") ON "public"."products" TO "app_support";' in lines
+    assert not any("analyst" in line for line in lines)
