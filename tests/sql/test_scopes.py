@@ -57,7 +57,7 @@ def test_a_secured_query_means_what_the_engine_takes_the_original_to_mean(engine
             equal += valid
     print(f"\n{dialect}: {equal} equal, {len(wrong)} wrong, {len(refused)} refused, {len(rejected)} rejected")
     assert not wrong, report(wrong)
-    assert len(rejected) <= equal / 100, report(rejected)
+    assert len(rejected) <= 1 + equal / 200, report(rejected)
     assert len(refused) <= equal / 20, report(refused)
     assert equal > len(seeds) / 4
 

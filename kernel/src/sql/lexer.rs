@@ -209,6 +209,13 @@ impl<'a> Lexer<'a> {
 
     fn number(&mut self) -> Result<Lexeme<'a>, String> {
         let start = self.at;
+        if self.syntax.dialect != Dialect::Duckdb && self.rest().starts_with(b"0x") {
+            let word = self.take_while(|byte| continues_word(byte) || byte == b'.');
+            if word.len() > 2 && word[2..].bytes().all(|byte| byte.is_ascii_hexdigit()) {
+                return Ok(Lexeme::Number);
+            }
+            self.at = start;
+        }
         let digits = self.take_while(|byte| byte.is_ascii_digit()).len();
         if self.rest().starts_with(b".") {
             self.at += 1;

@@ -16,6 +16,7 @@ pub mod scope;
 pub mod secure;
 pub mod syntax;
 pub mod tree;
+pub mod types;
 
 /// Raised when a mask or a secured statement changes. Audit records hold it.
 pub const VERSION: u32 = 1;

@@ -21,6 +21,7 @@ pub enum Code {
     Arity,
     Misplaced,
     Ungrouped,
+    Type,
     Denied,
     RowFilter,
     RowLimit,

@@ -1,6 +1,6 @@
 //! Function calls: the grant, the number of arguments, and where an aggregate or a window may stand.
 
-use super::{Bind, Binder, Clause, problem};
+use super::{Bind, Binder, Clause, Target, problem};
 use crate::sql::Name;
 use crate::sql::dialect::{Dialect, lower};
 use crate::sql::functions::{Signature, Use};
@@ -10,7 +10,8 @@ use crate::sql::tree::{Kind, Node};
 /// What a call is by the dialect's built-ins. A user's function is a scalar, unless its syntax says otherwise.
 pub fn usage(dialect: Dialect, call: Node) -> Use {
     let known = dialect.words().functions.get(&function_name(dialect, call)).unwrap_or_default();
-    let fitting = known.iter().find(|signature| takes(signature, call)).map(|signature| signature.usage);
+    let fitting =
+        known.iter().find(|signature| takes(dialect, signature, call)).map(|signature| signature.usage);
     let aggregate_syntax = call.child(Kind::Within).or(call.child(Kind::Filter)).is_some();
     match fitting {
         _ if aggregate_syntax => Use::Aggregate,
@@ -33,15 +34,18 @@ fn name(call: Node) -> Node {
 }
 
 /// Calls with keywords among their arguments have the shape that the grammar gave them.
-fn takes(signature: &Signature, call: Node) -> bool {
+fn takes(dialect: Dialect, signature: &Signature, call: Node) -> bool {
     let Some(arguments) = call.child(Kind::Arguments).filter(|_| call.child(Kind::Within).is_none()) else {
         return true;
     };
     let values = arguments.children().take_while(|child| !child.is("order") && !child.is("separator"));
     let count = values.filter(|child| !matches!(child.kind(), Kind::Keyword | Kind::Symbol)).count();
+    let tuple = dialect == Dialect::Mysql
+        && arguments.has("distinct")
+        && name(call).value().eq_ignore_ascii_case("count");
     match arguments.has("*") {
         true => name(call).value().eq_ignore_ascii_case("count"),
-        false => signature.takes(count),
+        false => signature.takes(count) || tuple && count > 1,
     }
 }
 
@@ -58,9 +62,14 @@ impl<'t> Binder<'t> {
         let (clause, before) = (frame.clause, (frame.in_aggregate, frame.in_window));
         let late = matches!(clause, Clause::Select | Clause::Qualify | Clause::OrderBy);
         let aggregate = usage == Use::Aggregate && !over;
-        frame.aggregates += usize::from(aggregate);
         frame.window_calls += usize::from(over);
         (frame.in_aggregate, frame.in_window) = (before.0 || aggregate, before.1 || over);
+
+        call.children().skip(1).try_for_each(|child| self.expression(child))?;
+        let aggregate = aggregate && !self.reads_only_outer_queries(call);
+        let frame = self.frame();
+        (frame.in_aggregate, frame.in_window) = before;
+        frame.aggregates += usize::from(aggregate);
 
         let function = function_name(self.dialect, call);
         let keywords = call.child(Kind::KeywordArguments).is_some();
@@ -86,13 +95,29 @@ impl<'t> Binder<'t> {
             }
             _ => None,
         };
-        if let Some(fault) = fault {
-            self.report(problem(Code::Misplaced, call, format!("{} {fault}", shown(&function))))?;
+        fault.map_or(Ok(()), |fault| {
+            self.report(problem(Code::Misplaced, call, format!("{} {fault}", shown(&function))))
+        })
+    }
+
+    /// Such an aggregate belongs to the query whose columns it reads, so it may stand anywhere in this one.
+    fn reads_only_outer_queries(&self, call: Node) -> bool {
+        let (mut nodes, mut outer) = (vec![call], false);
+        let Some((_, around)) = self.frames.split_last().filter(|_| self.dialect != Dialect::Sqlite) else {
+            return false;
+        };
+        while let Some(node) = nodes.pop() {
+            match self.bound.references.get(&node.id) {
+                Some(Target::Column((relation, _)))
+                    if around.iter().any(|frame| frame.node == self.bound.relations[*relation].owner) =>
+                {
+                    outer = true
+                }
+                None if node.kind() != Kind::Query => nodes.extend(node.parts()),
+                _ => return false,
+            }
         }
-        call.children().skip(1).try_for_each(|child| self.expression(child))?;
-        let frame = self.frame();
-        (frame.in_aggregate, frame.in_window) = before;
-        Ok(())
+        outer
     }
 
     fn check_function(&mut self, call: Node, in_from: bool) -> Bind {
@@ -111,7 +136,7 @@ impl<'t> Binder<'t> {
         }
         let placed = |signature: &&Signature| (signature.usage == Use::Table) == in_from;
         let known = self.role.functions.get(&function).filter(|_| exact).unwrap_or_default();
-        if self.trusted || known.iter().filter(placed).any(|signature| takes(signature, call)) {
+        if self.trusted || known.iter().filter(placed).any(|signature| takes(self.dialect, signature, call)) {
             return Ok(());
         }
         self.report(match known.iter().find(placed) {

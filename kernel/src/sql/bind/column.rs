@@ -75,20 +75,16 @@ impl<'t> Binder<'t> {
     }
 
     fn note_target(&mut self, target: &Target, node: Node) -> Bind {
-        match target {
-            Target::Column(place) => self.note_read(*place, node),
-            Target::Merged(places) => places.iter().for_each(|&place| self.note_read(place, node)),
-            Target::Row(relation) => {
-                let width = self.relation(*relation).fields.len();
-                self.count_outputs(node, width)?;
-                (0..width).for_each(|column| self.note_read((*relation, column), node));
-            }
-            Target::Output(..) | Target::String => {}
+        target.places().iter().for_each(|&place| self.note_read(place, node));
+        if let &Target::Row(relation) = target {
+            let width = self.relation(relation).fields.len();
+            self.count_outputs(node, width)?;
+            (0..width).for_each(|column| self.note_read((relation, column), node));
         }
         Ok(())
     }
 
-    fn target(&self, place: Place) -> Target {
+    pub(super) fn target(&self, place: Place) -> Target {
         self.coalesced.get(&place).map_or(Target::Column(place), |all| Target::Merged(all.clone()))
     }
 
@@ -111,13 +107,8 @@ impl<'t> Binder<'t> {
         let Some(first) = all.iter().copied().find(written).or(all.first().copied()) else {
             return Found::Missing;
         };
-        let chosen = &frame.outputs[first];
-        let differs = |&nth: &usize| {
-            let other = &frame.outputs[nth];
-            let same = nth == first || other.target.is_some() && other.target == chosen.target;
-            !same && other.field.implicit == chosen.field.implicit
-        };
-        if all.iter().any(differs) { Found::Ambiguous } else { Found::One(first) }
+        let rivals = all.iter().filter(|nth| written(nth) == written(&first)).count();
+        if rivals > 1 { Found::Ambiguous } else { Found::One(first) }
     }
 
     fn unqualified(&self, node: Node, name: Node, position: Position) -> Result<Target, Problem> {

@@ -18,8 +18,11 @@ impl<'t> Binder<'t> {
                 Err(problem(Code::Misplaced, node, "DEFAULT needs a write"))
             }
             Kind::Type => self.type_name(node),
+            Kind::Typed if node.child(Kind::Name).is_some() => self.type_name(node),
             _ if node.is_leaf() => Ok(()),
-            _ => self.nested(node, |binder| binder.compound_expression(node)),
+            _ => self
+                .nested(node, |binder| binder.compound_expression(node))
+                .and_then(|()| self.check_types(node)),
         }
     }
 

@@ -27,6 +27,9 @@ impl<'t> Binder<'t> {
     fn source(&mut self, node: Node<'t>, mut star: Vec<Place>, late: &mut Vec<Node<'t>>) -> Bind<Vec<Place>> {
         let relation = match node.kind() {
             Kind::Join => return self.nested(node, |binder| binder.join(node, star, late)),
+            Kind::Nested if node.child(Kind::Alias).is_some() => {
+                self.nested(node, |binder| binder.aliased_join(node))?
+            }
             Kind::Nested if node.part().kind() == Kind::Join || self.dialect != Dialect::Postgres => {
                 star.extend(self.nested(node, |binder| binder.source(node.part(), Vec::new(), late))?);
                 return Ok(star);
@@ -179,6 +182,17 @@ impl<'t> Binder<'t> {
         };
         self.bound.uses.push(Use { verb, table, column: None, span });
         self.declare_as(node, catalog.tables[table].name.clone(), fields, Source::Table(table))
+    }
+
+    fn aliased_join(&mut self, node: Node<'t>) -> Bind<usize> {
+        let (first, mut late) = (self.frame().relations.len(), Vec::new());
+        let places = self.source(node.part(), Vec::new(), &mut late)?;
+        late.into_iter().try_for_each(|condition| self.expression(condition))?;
+        self.frame().relations.truncate(first);
+        let fields = Fields::new(places.iter().map(|&place| self.field(place).clone()).collect());
+        let id = self.declare_as(node, Name::default(), fields, Source::Join)?;
+        self.bound.joined.insert(id, places.into_iter().map(|place| self.target(place)).collect());
+        Ok(id)
     }
 
     fn derived(&mut self, node: Node<'t>) -> Bind<usize> {

@@ -8,6 +8,7 @@ mod from;
 pub(super) mod grouping;
 mod query;
 mod report;
+mod types;
 mod write;
 
 use std::sync::Arc;
@@ -84,10 +85,10 @@ struct Frame {
     relations: Vec<usize>,
     first_visible: usize,
     outputs: Vec<Output>,
-    /// The outputs that have a name, by key.
+    /// The outputs that have a name, by key: as many as it takes to tell that the name is ambiguous.
     named: FxHashMap<Name, Vec<usize>>,
     grouped: rustc_hash::FxHashSet<Place>,
-    windows: Vec<Name>,
+    windows: rustc_hash::FxHashSet<Name>,
     in_aggregate: bool,
     in_window: bool,
     /// How many of each have been met.
@@ -123,7 +124,7 @@ impl Frame {
             outputs: Vec::new(),
             named: FxHashMap::default(),
             grouped: Default::default(),
-            windows: Vec::new(),
+            windows: Default::default(),
             in_aggregate: false,
             in_window: false,
             aggregates: 0,
@@ -203,8 +204,18 @@ impl<'t> Binder<'t> {
     }
 
     fn note_read(&mut self, (relation, column): Place, node: Node) {
-        if let Source::Table(table) = self.bound.relations[relation].source {
-            self.bound.uses.push(Use { verb: Verb::Select, table, column: Some(column), span: node.span() });
+        match self.bound.relations[relation].source {
+            Source::Table(table) => self.bound.uses.push(Use {
+                verb: Verb::Select,
+                table,
+                column: Some(column),
+                span: node.span(),
+            }),
+            Source::Join => {
+                let inner = self.bound.joined[&relation][column].clone();
+                inner.places().iter().for_each(|&place| self.note_read(place, node));
+            }
+            _ => {}
         }
     }
 }

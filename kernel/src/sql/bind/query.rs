@@ -265,7 +265,17 @@ impl<'t> Binder<'t> {
             self.count_outputs(item, outputs.len())?;
             let frame = self.frame();
             for output in outputs {
-                frame.named.entry(output.field.key.clone()).or_default().push(frame.outputs.len());
+                let named = frame.named.entry(output.field.key.clone()).or_default();
+                let rivals: Vec<_> = named
+                    .iter()
+                    .map(|&nth| &frame.outputs[nth])
+                    .filter(|one| one.field.implicit == output.field.implicit)
+                    .collect();
+                if rivals.len() < 2
+                    && !rivals.iter().any(|one| one.target.is_some() && one.target == output.target)
+                {
+                    named.push(frame.outputs.len());
+                }
                 frame.outputs.push(output);
             }
         }

@@ -22,6 +22,8 @@ pub struct Bound {
     pub outputs: FxHashMap<NodeId, Vec<Output>>,
     /// By `Join` node: the left and right columns that its `USING` or `NATURAL` compares.
     pub merges: FxHashMap<NodeId, Vec<(Place, Place)>>,
+    /// By relation whose source is `Join`: what each of its columns is inside the parentheses.
+    pub joined: FxHashMap<usize, Vec<Target>>,
     pub ctes: Vec<Cte>,
     /// Whether a subquery names an output of a query around it.
     pub has_outer_alias: bool,
@@ -34,7 +36,7 @@ pub struct Declared {
     /// The alias, or else the table's name, as stored or as written. Empty for a subquery with no alias.
     pub name: Name,
     pub source: Source,
-    /// Its `Table`, `Derived` or `TableFunction` node; in a filter or mask, the root.
+    /// Its `Table`, `Derived`, `Nested` or `TableFunction` node; in a filter or mask, the root.
     pub node: NodeId,
     /// The `Select`, `Insert`, `Update` or `Delete` node that declares it.
     pub owner: NodeId,
@@ -48,6 +50,8 @@ pub enum Source {
     /// The `Select` or `Values` node whose outputs name the columns.
     Derived(NodeId),
     Function,
+    /// Parentheses with an alias, which hides the relations inside.
+    Join,
 }
 
 pub struct Cte {
@@ -68,6 +72,17 @@ pub enum Target {
     Row(usize),
     /// In SQLite, a double-quoted word that names no column.
     String,
+}
+
+impl Target {
+    /// The columns that it reads by name.
+    pub fn places(&self) -> &[Place] {
+        match self {
+            Self::Column(place) => std::slice::from_ref(place),
+            Self::Merged(places) => places,
+            _ => &[],
+        }
+    }
 }
 
 #[derive(Clone)]

@@ -5,7 +5,6 @@
 
 use std::collections::BTreeMap;
 
-use super::types::{Type, is_date, is_uuid};
 use super::{Job, Secure, text};
 use crate::sql::Name;
 use crate::sql::catalog::Column;
@@ -13,6 +12,7 @@ use crate::sql::dialect::Dialect;
 use crate::sql::problem::{Code, Problem, shown};
 use crate::sql::role::AttributeType;
 use crate::sql::tree::{Kind, Node};
+use crate::sql::types::{Type, is_date, is_uuid};
 
 #[derive(Clone, Debug)]
 pub enum Value {

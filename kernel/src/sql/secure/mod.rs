@@ -11,7 +11,7 @@ mod risk;
 mod rule;
 mod tables;
 mod text;
-mod types;
+
 mod write;
 
 use std::collections::BTreeSet;

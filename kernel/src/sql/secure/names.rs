@@ -161,13 +161,7 @@ impl<'a> Job<'a> {
 
     fn reference(&mut self, node: Node, target: &Target, key: Option<Key>) -> Secure<String> {
         Ok(match target {
-            Target::Column(place) => self.column(*place),
-            Target::Merged(places) => {
-                format!(
-                    "COALESCE({})",
-                    places.iter().map(|&place| self.column(place)).collect::<Vec<_>>().join(", ")
-                )
-            }
+            Target::Column(_) | Target::Merged(_) => self.value(target),
             Target::String => text::string(self.dialect, node.part().value()),
             Target::Row(_) if self.bound.write.is_some() => {
                 return Err(problem(
@@ -202,6 +196,11 @@ impl<'a> Job<'a> {
                 }
             }
         })
+    }
+
+    pub(super) fn value(&mut self, target: &Target) -> String {
+        let columns: Vec<_> = target.places().iter().map(|&place| self.column(place)).collect();
+        if columns.len() == 1 { columns.concat() } else { format!("COALESCE({})", columns.join(", ")) }
     }
 
     pub(super) fn qualifier(&self, relation: usize) -> String {

@@ -4,10 +4,10 @@
 //! barrier prevents it but turns look-ups into scans, so a statement gets one only if it needs it.
 
 use super::Job;
-use super::types::Type;
 use crate::sql::bind::{Place, Source, Target, grouping};
 use crate::sql::dialect::Dialect;
 use crate::sql::tree::{Kind, Node};
+use crate::sql::types::Type;
 
 impl Job<'_> {
     /// The outermost select list, ORDER BY and SET run after every plain filter, so they may hold anything.
@@ -18,6 +18,7 @@ impl Job<'_> {
         let risky = |node: Node| match node.kind() {
             Kind::Query => node.id != outermost.id,
             Kind::Compound | Kind::TableFunction => true,
+            Kind::Nested => node.child(Kind::Alias).is_some(),
             Kind::Where | Kind::On | Kind::Having | Kind::Qualify => !self.is_safe(node.part()),
             Kind::GroupBy => {
                 node.has("all") || grouping::members(node).any(|key| self.type_of(key).is_none())
@@ -96,7 +97,7 @@ impl Job<'_> {
             Kind::Number if node.text().bytes().all(|byte| byte.is_ascii_digit()) => {
                 Some((Kind::Integer, node.text().into()))
             }
-            Kind::Number if node.text().ends_with('\'') => None,
+            Kind::Number if node.text().contains(['x', 'X']) => None,
             kind @ (Kind::Integer | Kind::Number | Kind::String) => Some((kind, node.value().into())),
             Kind::Column if self.target(node) == Some(&Target::String) => {
                 Some((Kind::String, node.part().value().into()))

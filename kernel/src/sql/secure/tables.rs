@@ -26,12 +26,14 @@ impl<'a> Job<'a> {
     pub(super) fn replace_tables(&mut self) -> Secure {
         let risky = self.within.is_empty() && self.is_risky();
         let mut subqueries = vec![false; self.plans.len()];
-        for (id, declared) in self.bound.relations.iter().enumerate() {
+        // Last first, since an aliased join reads the relations inside it.
+        for (id, declared) in self.bound.relations.iter().enumerate().rev() {
             let node = self.tree.node(declared.node);
             match declared.source {
                 Source::Table(_) if !self.within.is_empty() && id == 0 => {}
                 Source::Table(table) => subqueries[id] = self.table(id, table, node, risky)?,
                 Source::Derived(_) | Source::Function => self.realias(id, node)?,
+                Source::Join => self.aliased_join(id, node)?,
                 Source::Cte(_) => {}
             }
         }
@@ -77,10 +79,7 @@ impl<'a> Job<'a> {
                 None => format!("{own}.{name} AS {shown}"),
             });
         }
-        if columns.is_empty() {
-            columns.push(format!("1 AS {}", self.fresh("one")));
-        }
-        let mut text = format!("(SELECT {} FROM {source}", columns.join(", "));
+        let mut text = format!("({}{source}", self.select_from(columns));
         if let Some(filter) = filter {
             text += &format!(" WHERE ({filter})");
             if risky {
@@ -88,6 +87,28 @@ impl<'a> Job<'a> {
             }
         }
         self.edits.replace(node, format!("{text}) AS {alias}")).map(|()| true)
+    }
+
+    fn select_from(&mut self, columns: Vec<String>) -> String {
+        let list =
+            if columns.is_empty() { format!("1 AS {}", self.fresh("one")) } else { columns.join(", ") };
+        format!("SELECT {list} FROM ")
+    }
+
+    /// Its columns are known by position, which our subqueries change, so it becomes a subquery too.
+    fn aliased_join(&mut self, id: usize, node: Node) -> Secure {
+        let mut columns = Vec::new();
+        for column in self.plans[id].read.clone() {
+            let value = self.value(&self.bound.joined[&id][column]);
+            columns.push(format!(
+                "{value} AS {}",
+                text::name(self.dialect, Class::Column, self.column_name((id, column)))
+            ));
+        }
+        let lateral = if self.dialect == Dialect::Postgres { "LATERAL " } else { "" };
+        let (opening, select) = (node.children().next().expect("a parenthesis"), self.select_from(columns));
+        self.edits.replace(opening, format!("{lateral}({select}"))?;
+        self.edits.replace(node.child(Kind::Alias).expect("an alias"), format!("AS {}", self.qualifier(id)))
     }
 
     /// Copies of the caller's safe conditions on this table, which bring its indexes back behind a barrier.

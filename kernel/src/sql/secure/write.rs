@@ -3,12 +3,13 @@
 //! No engine checks new rows for us, so the text alone must show that they pass.
 
 use super::rule::Pins;
-use super::{Job, Secure, body, conjuncts, problem, text, types};
+use super::{Job, Secure, body, conjuncts, problem, text};
 use crate::sql::bind::{Write, grouping};
 use crate::sql::dialect::{Class, Dialect};
 use crate::sql::problem::{Code, Problem, shown};
 use crate::sql::role::{Grant, Verb};
 use crate::sql::tree::{Kind, Node};
+use crate::sql::types;
 
 impl<'a> Job<'a> {
     pub(super) fn restrict_write(&mut self) -> Secure {

@@ -1,4 +1,4 @@
-//! What little securing knows of column types: which values compare with one, and which it stores unchanged.
+//! What little we know of column types: which values compare with one, and which it stores unchanged.
 
 use crate::sql::catalog::Column;
 use crate::sql::dialect::Dialect;
