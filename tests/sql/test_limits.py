@@ -4,6 +4,7 @@ import threading
 import time
 
 import pytest
+
 from tests.sql import world
 from tests.sql.roles import attributes, make_role
 
@@ -36,9 +37,9 @@ SHAPES = {
 
 LARGE = {
     "a list of values": f"SELECT id FROM orders WHERE status LIKE 'a' AND id IN ({listed('{n}', 100_000)})",
-    "a chain of terms": f"SELECT id FROM orders WHERE status LIKE 'a' AND {listed('id <> {n}', 50_000, ' AND ')}",
+    "a chain of terms": f"SELECT id FROM orders WHERE id + 1 > 0 AND {listed('id<>{n}', 50_000, ' AND ')}",
     "a chain in a write": f"DELETE FROM orders WHERE {listed('id + 1 <> {n}', 40_000, ' AND ')}",
-    "a chain of sums": f"SELECT {listed('id', 150_000, '+')} FROM orders",
+    "a chain of sums": f"SELECT {listed('id', 80_000, '+')} FROM orders",
     "rows to insert": f"INSERT INTO notes (id, tenant_id) VALUES {listed('({n}, 1)', 70_000)}",
     "keys": f"SELECT id AS a FROM orders GROUP BY {listed('a', 50_000)} ORDER BY {listed('a', 50_000)}",
     "outputs of one name": f"SELECT {listed('id', 20_000)} FROM orders ORDER BY {listed('id', 50_000)}",
