@@ -10,6 +10,7 @@ import argparse
 import statistics
 import tempfile
 import time
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -74,15 +75,28 @@ def scale(platform: LocalPlatform, namespaces: int) -> None:
         assert all(condition(policy, "Ready")["status"] == "True" for policy in policies)
         return [policy["metadata"]["resourceVersion"] for policy in policies]
 
-    started = time.monotonic()
+    def processor_seconds() -> Counter[str]:
+        pods = [
+            (pod.body["spec"]["containers"][0]["name"], pod.process) for pod in platform.kubelet.pods.values()
+        ]
+        seconds: Counter[str] = Counter()
+        for name, child in [*platform.plane.processes.items(), ("minio", platform.minio.process), *pods]:
+            parent = psutil.Process(child.pid)
+            seconds[name] += sum(sum(each.cpu_times()[:2]) for each in (parent, *parent.children()))
+        return seconds
+
+    started, idle = time.monotonic(), processor_seconds()
     with ThreadPoolExecutor(4) as pool:
         applied = pool.map(apply, tenants)
         wait_for(converged, "every policy to be ready", timeout=900, interval=1)
         list(applied)
     print(f"\n{10 * namespaces} policies in {namespaces} namespaces")
     print(f"first apply to all Ready: {time.monotonic() - started:.1f} s")
+    used = (processor_seconds() - idle).most_common()
+    print(f"processor time: {', '.join(f'{name} {seconds:.0f} s' for name, seconds in used)}")
     print(f"peak resident memory, workers included: {peak / 1e6:.0f} MB")
 
+    time.sleep(3)
     before, restarts, started = versions(), operator.restarts, time.monotonic()
     assert operator.process
     operator.process.kill()

@@ -29,6 +29,10 @@ from gridsql_operator.status import (
     Straggler,
 )
 
+# Resources that are applied together arrive in any order, and GitOps tools give up on seeing `Stalled`.
+_TRANSIENT = ("SchemaNotFound", "SchemaNotReady", "ServerNotFound")
+_APPLY_SECONDS = 3
+
 _EXPLANATIONS = {
     "StoreUnavailable": "cannot reach the store",
     "ArtifactMissing": "does not find the artifact in the store",
@@ -73,6 +77,8 @@ def reconcile_policy(context: Context, key: Key) -> float | None:
         assert fleet
         assert build.compiled
         outcome = rollout(key, build.compiled.revision, fleet)
+    if outcome.reason in _TRANSIENT and abs(_age(metadata["creationTimestamp"])) < _APPLY_SECONDS:
+        return 1
     details = _details(key, build, fleet, stored=parcel is None)
     context.cluster.set_status(POLICY, policy, outcome, details, _degradation(context, policy, build))
     return None
@@ -144,6 +150,10 @@ def _degradation(context: Context, policy: Object, build: Build) -> Outcome | No
     return None
 
 
+def _age(timestamp: str) -> float:
+    return (datetime.now(UTC) - datetime.fromisoformat(timestamp)).total_seconds()
+
+
 def _release(context: Context, policy: Object) -> float | None:
     """The deadline is for pods that do not answer. The policy always leaves its server's ConfigMap first."""
     if FINALIZER not in policy["metadata"].get("finalizers", []):
@@ -154,9 +164,9 @@ def _release(context: Context, policy: Object) -> float | None:
     if not withdrawn or any(fleet.revision(key) for fleet in fleets):
         return 1
     if silent := [pod for fleet in fleets for pod in fleet.may_serve(key)]:
-        waited = datetime.now(UTC) - datetime.fromisoformat(policy["metadata"]["deletionTimestamp"])
-        if waited.total_seconds() < context.settings.withdraw_seconds:
-            if waited.total_seconds() > 2:
+        waited = _age(policy["metadata"]["deletionTimestamp"])
+        if waited < context.settings.withdraw_seconds:
+            if waited > 2:
                 stragglers = [Straggler(pod=pod, reason="Unconfirmed") for pod in silent[:MAX_LISTED]]
                 context.cluster.set_status(POLICY, policy, DELETING, PolicyStatus(stragglers=stragglers))
             return 1

@@ -12,7 +12,6 @@ from typing import Any, NamedTuple
 from urllib.parse import urlencode
 
 import urllib3
-from kubernetes import client, config
 
 from gridsql.errors import GridError
 
@@ -50,6 +49,8 @@ class Kube:
     """Safe to share between threads. An explicit kubeconfig wins over the pod's service account."""
 
     def __init__(self, kubeconfig: str | os.PathLike[str] | None = None) -> None:
+        from kubernetes import client, config  # Here, so that the operator's workers do not pay for it.
+
         self.configuration = client.Configuration()
         path = os.fspath(kubeconfig or os.environ.get("KUBECONFIG", ""))
         try:
