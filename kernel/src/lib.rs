@@ -6,6 +6,7 @@ pub mod choice;
 pub mod constraint;
 pub mod error;
 pub mod grammar;
+pub mod json;
 pub mod language;
 pub mod lr;
 pub mod mask;

@@ -68,6 +68,7 @@ def advance(matchers: Sequence[Matcher], tokens: Sequence[int | None] | None, ro
 def cache_totals() -> tuple[int, int, int]:
     """The bytes that all mask caches hold, the entries ever built, and those evicted."""
 
+def json_schema(schema: str, vocabulary: Vocabulary) -> Constraint: ...
 def choice(values: Sequence[str], vocabulary: Vocabulary) -> Constraint: ...
 
 REFUSAL: str

@@ -1,7 +1,9 @@
 """Constraints that need no policy."""
 
 import functools
+import json
 from collections.abc import Iterable
+from typing import Any
 
 from gridsql import _kernel
 from gridsql._kernel import Constraint, Vocabulary
@@ -38,3 +40,21 @@ def grammar_text(text: object) -> str:
     except UnicodeEncodeError as error:
         raise ConstraintError(f"the grammar is not Unicode text: {error}") from None
     return text
+
+
+def json_schema(schema: dict[str, Any] | bool | str | bytes, vocab: Vocabulary) -> Constraint:
+    """Allows the JSON texts that are valid under `schema`, which is given parsed or as JSON text.
+
+    A schema that a mask cannot enforce in full is declined, with the keyword and its place.
+    """
+    try:
+        if isinstance(schema, bytes):
+            schema = schema.decode("utf-8-sig")
+        text = schema.removeprefix("\ufeff") if isinstance(schema, str) else _encode(schema)
+        text.encode()
+    except (TypeError, ValueError, RecursionError) as cause:
+        raise ConstraintError(f"the schema is not usable JSON: {cause}") from None
+    return _kernel.json_schema(text, vocab)
+
+
+_encode = json.JSONEncoder(allow_nan=False, check_circular=False, separators=(",", ":")).encode

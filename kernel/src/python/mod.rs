@@ -2,6 +2,7 @@
 
 mod errors;
 mod grammar;
+mod json;
 mod matcher;
 mod rows;
 mod sql;
@@ -17,6 +18,7 @@ fn _kernel(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<matcher::PyTrace>()?;
     module.add_function(wrap_pyfunction!(matcher::advance, module)?)?;
     module.add_function(wrap_pyfunction!(matcher::cache_totals, module)?)?;
+    module.add_function(wrap_pyfunction!(json::json_schema, module)?)?;
     module.add_function(wrap_pyfunction!(matcher::choice, module)?)?;
     module.add_class::<sql::PyCatalog>()?;
     module.add_class::<sql::PyRole>()?;

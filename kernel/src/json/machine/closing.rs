@@ -1,0 +1,126 @@
+//! The bytes that turn any state into a whole, valid instance, in few tokens.
+//!
+//! They are chosen piece by piece and fed to the machine, so they are valid by construction. Between
+//! lexemes the plan commits to the cheapest case, which is what makes the sizes an upper bound.
+
+use super::program::{Node, Program};
+use super::quoted::Strings;
+use super::reserve::Reserve;
+use super::state::{Case, Expect, Kind, Level, Lexeme, Scalar, State, Written};
+use super::step::{LITERALS, keep};
+use crate::json::numbers::signed;
+use crate::json::strings::{Cursor, Spelling, spell, spelled};
+
+/// The shortest scalar of `node` that is not `written`.
+pub fn written_out(node: &Node, written: &Written) -> Option<Vec<u8>> {
+    let bytes = |scalar| match scalar {
+        Scalar::Literal(index) => LITERALS[index as usize].to_vec(),
+        Scalar::Number(value) => signed(value).into_bytes(),
+        Scalar::String(string) => quote(&string),
+    };
+    node.scalars(written).map(bytes).min_by_key(Vec::len)
+}
+
+fn quote(string: &str) -> Vec<u8> {
+    [b"\"", &spelled(string)[..], b"\""].concat()
+}
+
+impl Reserve {
+    pub fn closing(&self, program: &Program, state: &State) -> Vec<u8> {
+        let (mut state, mut bytes) = (state.clone(), Vec::new());
+        while !program.can_end(&state) {
+            state = self.committed(program, state);
+            let piece = self.piece(program, &state).expect("no state is a dead end");
+            state = program.feed(&state, &piece).expect("a piece is valid where it is chosen");
+            bytes.extend(piece);
+        }
+        bytes
+    }
+
+    /// Ends a whole number, begins an item that is due, and keeps one case between lexemes.
+    fn committed(&self, program: &Program, State { mut levels, mut lexeme }: State) -> State {
+        if let Lexeme::Number(digits) = &lexeme
+            && let Some(ended) = program.end_number(&levels, digits)
+        {
+            (levels, lexeme) = (ended.unwrap_or(levels), Lexeme::Gap(Expect::Separator, 0));
+        }
+        let Lexeme::Gap(expect, _) = lexeme else { return State { levels, lexeme } };
+        let level = levels.top();
+        if level.cases.len() > 1 {
+            let due = |case: &Case| match expect {
+                Expect::Value | Expect::Colon => self.sizes.nodes[case.value as usize],
+                Expect::Key if program.can_close(level.kind, case) => {
+                    self.sizes.member(program, case.shape, self.next_slot(program, level, case)?)
+                }
+                _ => None,
+            };
+            let best = level
+                .cases
+                .iter()
+                .min_by_key(|case| self.owed(program, level, case) + due(case).unwrap_or(0));
+            levels = keep(&levels, None, |case| Some(case) == best)
+                .flatten()
+                .expect("one case of several is kept");
+        }
+        if expect == Expect::FirstItem && !program.can_close(Kind::Array, &levels.top().cases[0]) {
+            let levels = program.begin_item(&levels).expect("an item is owed");
+            return self.committed(program, State { levels, lexeme: Lexeme::Gap(Expect::Value, 0) });
+        }
+        State { levels, lexeme }
+    }
+
+    fn piece(&self, program: &Program, State { levels, lexeme }: &State) -> Option<Vec<u8>> {
+        let (level, case) = (levels.top(), &levels.top().cases[0]);
+        Some(match lexeme {
+            &Lexeme::Literal(index, read) => LITERALS[index as usize][read as usize..].to_vec(),
+            Lexeme::Number(digits) => {
+                let complete =
+                    |case| program.in_ranges(level, case, |range, taken| digits.completion(range, taken));
+                level.cases.iter().find_map(complete)?.into_bytes()
+            }
+            Lexeme::String(quoted) => {
+                let (strings, mut bytes) = (Strings::new(program, levels, quoted.key), Vec::new());
+                let endings = quoted
+                    .runs
+                    .iter()
+                    .filter_map(|run| Some((!run.is_words(), strings.completion(quoted, run)?)));
+                spell(quoted.spelling, &endings.min()?.1, &mut bytes);
+                [bytes, vec![b'"']].concat()
+            }
+            Lexeme::Gap(Expect::Colon, _) => vec![b':'],
+            Lexeme::Gap(Expect::Value, _) => {
+                let (node, size) = (program.node(case.value), self.sizes.nodes[case.value as usize]);
+                if program.is_unique(level, case) {
+                    written_out(node, &level.written)?
+                } else if size == self.sizes.weights.scalars[case.value as usize] {
+                    written_out(node, &Written::default())?
+                } else {
+                    let array = node.arrays.iter().any(|&shape| self.sizes.arrays[shape as usize] == size);
+                    vec![if array { b'[' } else { b'{' }]
+                }
+            }
+            &Lexeme::Gap(expect, _) if expect != Expect::Key && program.can_close(level.kind, case) => {
+                vec![if level.kind == Kind::Array { b']' } else { b'}' }]
+            }
+            Lexeme::Gap(Expect::Separator, _) => vec![b','],
+            Lexeme::Gap(..) => {
+                let (shape, slot) =
+                    (&program.objects[case.shape as usize], self.next_slot(program, level, case)?);
+                let taken = |key: &str| shape.is_taken(key, &level.written);
+                match shape.keys_of(slot) {
+                    Some(keys) => quote(&keys.unused(Cursor::default(), Spelling::Between, taken)?),
+                    None => quote(&shape.names[slot]),
+                }
+            }
+        })
+    }
+
+    /// A required member if one is missing, or else the smallest optional one.
+    fn next_slot(&self, program: &Program, level: &Level, case: &Case) -> Option<usize> {
+        let shape = &program.objects[case.shape as usize];
+        (0..shape.members.len()).find(|&slot| shape.members[slot].required && !case.has(slot)).or_else(|| {
+            let mut optional = self.sizes.optional(program, case).into_iter().map(|(_, slot)| slot);
+            optional.find(|&slot| shape.capacity(slot, &level.written, 1) > 0)
+        })
+    }
+}

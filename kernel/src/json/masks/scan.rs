@@ -1,0 +1,162 @@
+//! Sorts the tokens at one place in a pattern: those that stay in the string, and those that close it.
+//!
+//! Neither depends on the schema around the string, so a scan is kept with the vocabulary, under the
+//! automaton's digest. Plain strings, lengths and formats are then scanned once per process.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::bytes::Bytes;
+use super::tokens::{MANY_TOKENS, Subtree, Tokens, indent};
+use crate::json::machine::is_space;
+use crate::json::strings::{Cursor, Read, Spelling, Text};
+use crate::mask::{Digest, Row};
+use crate::names::NameTrie;
+use crate::vocabulary::Vocabulary;
+
+/// With fewer tokens than this, a list is as quick to write out as a row.
+const DENSE: usize = 512;
+
+/// A node of the vocabulary's trie or of the trimmed one, and how many bytes lead to it.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Origin {
+    pub trimmed: bool,
+    pub node: u32,
+    pub depth: usize,
+}
+
+pub type ScanKey = (Origin, Digest, (u32, u32, u32), Spelling);
+
+pub struct Scan {
+    /// The tokens that stay inside are these two together.
+    pub row: Option<Arc<Row>>,
+    pub inside: Vec<u32>,
+    /// The tokens that close the string, by what they have after the quote.
+    pub exits: NameTrie,
+    pub closers: FxHashMap<u32, Closer>,
+}
+
+pub struct Closer {
+    /// The characters before the quote.
+    pub body: Box<str>,
+    /// Whether it goes on to another member, where it may matter which string this one was.
+    pub has_comma: bool,
+}
+
+struct Scanner<'a> {
+    vocabulary: &'a Vocabulary,
+    trie: &'a NameTrie,
+    subtrees: Option<&'a FxHashMap<u32, Subtree>>,
+    text: &'a Text,
+    /// For each state, the bytes that leave it where it is.
+    loops: FxHashMap<u32, Bytes>,
+    body: String,
+    inside: Vec<&'a [u32]>,
+    exits: Vec<(&'a [u8], u32)>,
+    closers: FxHashMap<u32, Closer>,
+}
+
+impl Tokens {
+    pub fn scan(
+        &self,
+        vocabulary: &Vocabulary,
+        origin: Origin,
+        text: &Text,
+        cursor: Cursor,
+        spelling: Spelling,
+    ) -> Arc<Scan> {
+        let key = (origin, text.dfa.digest, text.outlook(cursor, self.extremes.bytes as u32), spelling);
+        self.scans.get_or_insert_with(key, || {
+            let mut scanner = Scanner {
+                vocabulary,
+                trie: if origin.trimmed { &self.trimmed } else { vocabulary.trie() },
+                subtrees: (!origin.trimmed).then_some(&self.subtrees),
+                text,
+                loops: FxHashMap::default(),
+                body: String::new(),
+                inside: Vec::new(),
+                exits: Vec::new(),
+                closers: FxHashMap::default(),
+            };
+            scanner.visit(origin.node, origin.depth, cursor, spelling);
+            let Scanner { inside: groups, exits, closers, .. } = scanner;
+            let (mut row, mut inside) = (None, Vec::new());
+            // A trimmed token may yet be dropped for its whitespace, so those stay a list.
+            if origin.trimmed || groups.iter().map(|group| group.len()).sum::<usize>() < DENSE {
+                inside = groups.concat();
+            } else {
+                let row = row.insert(Row::new(vocabulary.words()));
+                groups.iter().for_each(|group| group.iter().for_each(|&token| row.set(token)));
+            }
+            let exits = NameTrie::new(exits);
+            let bytes = row.as_ref().map_or(0, Row::bytes)
+                + 4 * inside.len()
+                + 64 * closers.len()
+                + 24 * exits.nodes();
+            (Arc::new(Scan { row: row.map(Arc::new), inside, exits, closers }), size_of::<Scan>() + bytes)
+        })
+    }
+}
+
+impl Scanner<'_> {
+    /// Sorts the tokens below `node`, but not those at it.
+    fn visit(&mut self, node: u32, depth: usize, cursor: Cursor, spelling: Spelling) {
+        let trie = self.trie;
+        if spelling == Spelling::Between
+            && trie.below(node).len() >= MANY_TOKENS
+            && self.takes_all(node, cursor)
+        {
+            return self.inside.push(&trie.below(node)[trie.ends(node).len()..]);
+        }
+        for (byte, child) in trie.children(node) {
+            let length = self.body.len();
+            let next = match spelling.read(byte) {
+                Some(Read::Char(char)) => self.text.next(cursor, char).map(|next| {
+                    self.body.push(char);
+                    (next, Spelling::Between)
+                }),
+                Some(Read::Part(part)) => self.text.can_read(cursor, part).then_some((cursor, part)),
+                Some(Read::Quote) if self.text.accepts(cursor) => {
+                    self.close(child, depth + 1);
+                    None
+                }
+                _ => None,
+            };
+            if let Some((cursor, spelling)) = next {
+                if let tokens @ [_, ..] = trie.ends(child) {
+                    self.inside.push(tokens);
+                }
+                self.visit(child, depth + 1, cursor, spelling);
+                self.body.truncate(length);
+            }
+        }
+    }
+
+    /// Whether every token below `node` only goes round a loop of the automaton, and has room to.
+    fn takes_all(&mut self, node: u32, cursor: Cursor) -> bool {
+        let Some(subtree) = self.subtrees.and_then(|subtrees| subtrees.get(&node)) else { return false };
+        let (dfa, state) = (&self.text.dfa, cursor.state);
+        let stays = |&byte: &u8| match Spelling::Between.read(byte) {
+            Some(Read::Char(char)) => dfa.next(state, char) == Some(state),
+            Some(Read::Part(lead @ Spelling::Utf8 { .. })) => {
+                lead.candidates().all(|chars| dfa.loops_on(state, chars))
+            }
+            _ => (0x80..0xc0).contains(&byte),
+        };
+        let loops = self.loops.entry(state).or_insert_with(|| (0..=u8::MAX).filter(stays).collect());
+        subtree.bytes.is_subset(loops) && self.text.fits(cursor, subtree.depth)
+    }
+
+    fn close(&mut self, quote: u32, depth: usize) {
+        for &id in self.trie.below(quote) {
+            let token = self.vocabulary.token(id);
+            let after = &token[depth + if self.subtrees.is_none() { indent(token) } else { 0 }..];
+            if after.iter().find(|&&byte| !is_space(byte)).is_none_or(|byte| b",:]}".contains(byte)) {
+                self.exits.push((after, id));
+                self.closers
+                    .insert(id, Closer { body: self.body[..].into(), has_comma: after.contains(&b',') });
+            }
+        }
+    }
+}

@@ -1,0 +1,13 @@
+//! From a schema to a program: keywords become sets of values, sets are combined exactly, and what
+//! is left is lowered to the tables that the machine runs.
+
+mod arrays;
+mod document;
+mod keywords;
+mod lower;
+mod objects;
+mod terms;
+mod unevaluated;
+mod values;
+
+pub use lower::compile;

@@ -1,0 +1,225 @@
+//! Sets of JSON values as unions of cases, closed under intersection and difference.
+//!
+//! That makes `allOf`, `oneOf`, `not` and `if` exact. The price is that a difference can multiply
+//! the cases, so their number has a limit.
+
+use std::hash::Hash;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use rustc_hash::FxHashSet;
+use serde_json::Value;
+
+use super::arrays::Array;
+use super::objects::{Object, Property};
+use super::terms::{Compiler, Outcome, Term};
+use crate::error::Error;
+use crate::json::numbers::{Decimal, Numbers};
+use crate::json::strings::{Dfa, Text, UNBOUNDED};
+
+/// For each type, where cases multiply. Every step of the machine tries each case that is still open.
+pub const MAX_CASES: usize = 1024;
+
+#[derive(Clone, Default)]
+pub struct Values {
+    /// `null`, `false` and `true`.
+    pub literals: [bool; 3],
+    pub numbers: Vec<Numbers>,
+    /// Sorted.
+    pub words: Vec<Arc<str>>,
+    pub texts: Vec<Arc<Text>>,
+    pub arrays: Vec<Rc<Array>>,
+    pub objects: Vec<Rc<Object>>,
+}
+
+pub fn check_cases(count: usize) -> Outcome<()> {
+    if count > MAX_CASES {
+        return Err(Error(format!(
+            "it splits into more than {MAX_CASES} cases; tell the branches apart by a required `const` property"
+        ))
+        .into());
+    }
+    Ok(())
+}
+
+fn distinct<T: Hash + Eq + Clone>(cases: &mut Vec<T>) {
+    if cases.len() > 1 {
+        let mut seen = FxHashSet::default();
+        cases.retain(|case| seen.insert(case.clone()));
+    }
+}
+
+impl Values {
+    pub fn all() -> Self {
+        Self {
+            literals: [true; 3],
+            numbers: vec![Numbers::ALL],
+            words: Vec::new(),
+            texts: vec![Text::any().clone()],
+            arrays: vec![Rc::new(Array::any())],
+            objects: vec![Rc::new(Object::any())],
+        }
+    }
+
+    pub fn is_all(&self) -> bool {
+        self.literals == [true; 3]
+            && self.numbers == [Numbers::ALL]
+            && matches!(&self.texts[..], [text] if text == Text::any())
+            && matches!(&self.arrays[..], [array] if **array == Array::any())
+            && matches!(&self.objects[..], [object] if object.is_any())
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.literals == [false; 3] && self.cases() == 0
+    }
+
+    pub fn cases(&self) -> usize {
+        self.numbers.len() + self.words.len() + self.texts.len() + self.arrays.len() + self.objects.len()
+    }
+
+    pub fn has_string(&self, string: &Arc<str>) -> bool {
+        self.words.binary_search(string).is_ok() || self.texts.iter().any(|text| text.contains(string))
+    }
+
+    fn tidied(mut self) -> Self {
+        self.words.sort_unstable();
+        self.words.dedup();
+        distinct(&mut self.numbers);
+        distinct(&mut self.texts);
+        distinct(&mut self.arrays);
+        distinct(&mut self.objects);
+        self
+    }
+}
+
+type Combine<'c, 'a, T> = &'c dyn Fn(&mut Compiler<'a>, &T, &T) -> Outcome<Vec<T>>;
+
+impl<'a> Compiler<'a> {
+    pub fn constants(&mut self, constants: impl IntoIterator<Item = &'a Value>) -> Values {
+        let mut values = Values::default();
+        for constant in constants {
+            match constant {
+                Value::Null => values.literals[0] = true,
+                &Value::Bool(truth) => values.literals[1 + usize::from(truth)] = true,
+                Value::Number(number) => {
+                    let number = Decimal::from_json(number);
+                    values.numbers.push(Numbers::between(number, number));
+                }
+                Value::String(word) => values.words.push(word[..].into()),
+                Value::Array(items) => {
+                    let prefix = items.iter().map(|item| self.constant(item)).collect();
+                    let length = items.len() as u32;
+                    values.arrays.push(Rc::new(Array { prefix, min: length, max: length, ..Array::any() }));
+                }
+                Value::Object(members) => {
+                    let property = |(name, value): (&String, _)| Property {
+                        name: name[..].into(),
+                        value: self.constant(value),
+                        required: true,
+                    };
+                    let mut named: Vec<_> = members.iter().map(property).collect();
+                    named.sort_unstable_by(|one, other| one.name.cmp(&other.name));
+                    values.objects.push(Rc::new(Object { named, ..Object::with_others(Term::NOTHING) }));
+                }
+            }
+        }
+        values.tidied()
+    }
+
+    pub fn unite(&mut self, parts: &[Rc<Values>]) -> Outcome<Rc<Values>> {
+        let mut all = Values::default();
+        for part in parts {
+            self.spend(part.cases())?;
+            all.literals = std::array::from_fn(|index| all.literals[index] || part.literals[index]);
+            all.numbers.extend_from_slice(&part.numbers);
+            all.words.extend_from_slice(&part.words);
+            all.texts.extend_from_slice(&part.texts);
+            all.arrays.extend_from_slice(&part.arrays);
+            all.objects.extend_from_slice(&part.objects);
+        }
+        let all = all.tidied();
+        check_cases(all.texts.len().max(all.arrays.len()).max(all.objects.len()))?;
+        Ok(Rc::new(all))
+    }
+
+    pub fn intersect(&mut self, one: &Values, other: &Values) -> Outcome<Values> {
+        self.spend(one.words.len() * (1 + other.texts.len()) + other.words.len() * (1 + one.texts.len()))?;
+        let ours = one.words.iter().filter(|word| other.has_string(word));
+        let values = Values {
+            literals: std::array::from_fn(|index| one.literals[index] && other.literals[index]),
+            words: ours.chain(other.words.iter().filter(|word| one.has_string(word))).cloned().collect(),
+            numbers: self
+                .pairs(&one.numbers, &other.numbers, &|_, a, b| Ok(Vec::from_iter(a.intersect(b)?)))?,
+            texts: self.pairs(&one.texts, &other.texts, &|this, a, b| {
+                Ok(Vec::from_iter(this.intersect_texts(a, b)?))
+            })?,
+            arrays: self.pairs(&one.arrays, &other.arrays, &Self::intersect_arrays)?,
+            objects: self.pairs(&one.objects, &other.objects, &Self::intersect_objects)?,
+        };
+        Ok(values.tidied())
+    }
+
+    pub fn subtract(&mut self, one: &Values, other: &Values) -> Outcome<Values> {
+        self.spend(one.words.len() * (1 + other.texts.len()))?;
+        let mut texts = self.remainders(&one.texts, &other.texts, &Self::subtract_texts)?;
+        if !texts.is_empty() && !other.words.is_empty() {
+            let words = Vec::from_iter(Text::new(Dfa::of_words(&other.words)?, 0, UNBOUNDED, None)?);
+            texts = self.remainders(&texts, &words, &Self::subtract_texts)?;
+        }
+        Ok(Values {
+            literals: std::array::from_fn(|index| one.literals[index] && !other.literals[index]),
+            words: one.words.iter().filter(|word| !other.has_string(word)).cloned().collect(),
+            numbers: self.remainders(&one.numbers, &other.numbers, &|_, a, b| Ok(a.subtract(b)?))?,
+            texts,
+            arrays: self.remainders(&one.arrays, &other.arrays, &Self::subtract_arrays)?,
+            objects: self.remainders(&one.objects, &other.objects, &Self::subtract_objects)?,
+        })
+    }
+
+    pub fn intersect_texts(&mut self, one: &Arc<Text>, other: &Arc<Text>) -> Outcome<Option<Arc<Text>>> {
+        let both = one.intersect(other)?;
+        if one != Text::any() && other != Text::any() {
+            self.spend(both.as_ref().map_or(one.size().min(other.size()), |both| both.size()))?;
+        }
+        Ok(both)
+    }
+
+    pub fn subtract_texts(&mut self, one: &Arc<Text>, other: &Arc<Text>) -> Outcome<Vec<Arc<Text>>> {
+        let pieces = one.subtract(other)?;
+        self.spend(pieces.iter().map(|piece| piece.size()).sum::<usize>() + other.size())?;
+        Ok(pieces)
+    }
+
+    fn pairs<T>(&mut self, ours: &[T], theirs: &[T], combine: Combine<'_, 'a, T>) -> Outcome<Vec<T>> {
+        self.spend(ours.len() * theirs.len())?;
+        let mut cases = Vec::new();
+        for one in ours {
+            for other in theirs {
+                cases.extend(combine(self, one, other)?);
+            }
+            // A long `enum` that only meets its `type` has not multiplied.
+            if cases.len() > ours.len().max(theirs.len()) {
+                check_cases(cases.len())?;
+            }
+        }
+        Ok(cases)
+    }
+
+    fn remainders<T: Hash + Eq + Clone>(
+        &mut self,
+        ours: &[T],
+        theirs: &[T],
+        subtract: Combine<'_, 'a, T>,
+    ) -> Outcome<Vec<T>> {
+        self.spend(ours.len() * theirs.len())?;
+        let mut cases: Vec<_> = ours.iter().filter(|case| !theirs.contains(case)).cloned().collect();
+        for other in theirs {
+            let before = cases.len();
+            cases = self.pairs(&cases, std::slice::from_ref(other), subtract)?;
+            if cases.len() > before {
+                distinct(&mut cases);
+            }
+        }
+        Ok(cases)
+    }
+}

@@ -1,0 +1,13 @@
+//! Sets of strings, over decoded characters: patterns and formats as automata, with lengths.
+
+mod determinize;
+mod dfa;
+mod formats;
+mod pattern;
+mod spelling;
+mod text;
+
+pub use dfa::Dfa;
+pub use formats::format;
+pub use spelling::{Read, Spelling, spell, spelled};
+pub use text::{Cursor, Text, UNBOUNDED};
