@@ -34,7 +34,7 @@ pub struct Job<'a> {
 impl Job<'_> {
     fn run(&mut self) {
         self.accepted = self.token.is_none_or(|token| self.matcher.accept(token));
-        self.matcher.mask().fill(self.row);
+        self.matcher.fill(self.row);
     }
 }
 

@@ -40,6 +40,8 @@ pub(crate) trait Path: Send + Sync {
     fn takes(&self, token: u32) -> bool;
     fn can_end(&self) -> bool;
     fn mask(&self) -> Arc<Mask>;
+    fn fill(&self, row: &mut [u32]);
+    fn is_overgrown(&self) -> bool;
     fn fingerprint(&self) -> u64;
     fn closing(&self, left: usize) -> Option<Vec<u32>>;
     fn fitting(&self, left: usize) -> Option<Arc<Mask>>;
@@ -94,6 +96,14 @@ impl<L: Language> Path for States<L> {
 
     fn mask(&self) -> Arc<Mask> {
         self.language.mask(&self.last)
+    }
+
+    fn fill(&self, row: &mut [u32]) {
+        self.language.fill(&self.last, row);
+    }
+
+    fn is_overgrown(&self) -> bool {
+        self.language.is_overgrown(&self.last)
     }
 
     fn fingerprint(&self) -> u64 {

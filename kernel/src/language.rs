@@ -22,6 +22,16 @@ pub trait Language: Send + Sync + 'static {
     /// Exactly the tokens that `advance` takes, and the EOS tokens when `can_end`.
     fn mask(&self, state: &Self::State) -> Arc<Mask>;
 
+    /// Overwrites `row` with the mask. A language that builds masks from parts can skip the `Mask`.
+    fn fill(&self, state: &Self::State, row: &mut [u32]) {
+        self.mask(state).fill(row);
+    }
+
+    /// Whether the sentence has passed a cap of the language, so that it is closed even with no budget.
+    fn is_overgrown(&self, _state: &Self::State) -> bool {
+        false
+    }
+
     /// Names the state in the audit trace, so it must not depend on what any cache holds.
     fn fingerprint(&self, state: &Self::State) -> u64;
 

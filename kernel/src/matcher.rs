@@ -105,6 +105,15 @@ impl Matcher {
         }
     }
 
+    /// Overwrites all of `row` with `mask`.
+    #[inline]
+    pub fn fill(&self, row: &mut [u32]) {
+        match self.rule() {
+            Rule::Language => self.path.fill(row),
+            _ => self.mask().fill(row),
+        }
+    }
+
     /// The oracle for `mask`: asks about each token in turn.
     pub fn fill_slowly(&self, row: &mut [u32]) {
         row.fill(0);
@@ -255,12 +264,12 @@ impl Matcher {
 
     #[inline]
     fn apply_budget(&mut self) {
-        let Some(max_tokens) = self.max_tokens else { return };
-        if self.finished() || self.reserve.is_some() {
+        if self.finished() || self.reserve.is_some() || self.max_tokens.is_none() && !self.path.is_overgrown()
+        {
             return;
         }
         let from = self.tokens.len();
-        let left = max_tokens.saturating_sub(from).max(1);
+        let left = self.max_tokens.unwrap_or(0).saturating_sub(from).max(1);
         self.fitting = self.path.fitting(left);
         // An EOS that was the only way on anyway has cut nothing short.
         let closing = self.path.closing(left).filter(|_| !self.only_ends(&self.path.mask()));

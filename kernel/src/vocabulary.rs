@@ -121,9 +121,8 @@ impl Vocabulary {
         &self.trie
     }
 
-    /// The fewest tokens that spell `text`, the longest first among equals; `None` if none do.
-    pub fn encode(&self, text: &[u8]) -> Option<Vec<u32>> {
-        // For each offset: how many tokens the rest takes, and the first of them.
+    /// For each offset in `text`: the fewest tokens that the rest takes, and the first of them.
+    fn suffixes(&self, text: &[u8]) -> Vec<Option<(usize, u32)>> {
         let mut best: Vec<Option<(usize, u32)>> = vec![None; text.len() + 1];
         best[text.len()] = Some((0, 0));
         for start in (0..text.len()).rev() {
@@ -138,7 +137,17 @@ impl Vocabulary {
                 }
             }
         }
-        let (mut tokens, mut at) = (Vec::new(), 0);
+        best
+    }
+
+    /// The most tokens that it can take to finish `text`, from any point in it.
+    pub fn costliest_suffix(&self, text: &[u8]) -> usize {
+        self.suffixes(text).into_iter().flatten().map(|(count, _)| count).max().unwrap_or(0)
+    }
+
+    /// The fewest tokens that spell `text`, the longest first among equals; `None` if none do.
+    pub fn encode(&self, text: &[u8]) -> Option<Vec<u32>> {
+        let (best, mut tokens, mut at) = (self.suffixes(text), Vec::new(), 0);
         while at < text.len() {
             let (_, token) = best[at]?;
             tokens.push(token);

@@ -40,7 +40,7 @@ pub struct PyMatcher(Matcher);
 #[pymethods]
 impl PyMatcher {
     fn fill(&self, row: &Bound<'_, PyAny>) -> PyResult<()> {
-        with_row(row, self.0.vocabulary().words(), |row| guarded(|| self.0.mask().fill(row)))
+        with_row(row, self.0.vocabulary().words(), |row| guarded(|| self.0.fill(row)))
     }
 
     fn fill_slowly(&self, row: &Bound<'_, PyAny>) -> PyResult<()> {

@@ -6,8 +6,11 @@ use std::sync::Arc;
 use pyo3::prelude::*;
 
 use super::errors::{detached, guarded};
+use super::matcher::PyConstraint;
+use super::vocabulary::PyVocabulary;
 use crate::sql::catalog::Catalog;
 use crate::sql::check::check;
+use crate::sql::generate::Env;
 use crate::sql::problem::Span;
 use crate::sql::role::Role;
 use crate::sql::secure::Value;
@@ -50,6 +53,10 @@ impl PyRole {
     #[getter]
     fn faults(&self) -> Vec<(usize, String)> {
         self.0.faults.clone()
+    }
+
+    fn constraint(&self, py: Python<'_>, vocabulary: &PyVocabulary) -> PyResult<PyConstraint> {
+        detached(py, || PyConstraint::new(Env::new(self.0.clone(), vocabulary.0.clone())))
     }
 
     fn check(

@@ -29,6 +29,9 @@ pub struct Catalog {
     /// The key of the default schema's name.
     #[serde(skip)]
     pub home: Option<Name>,
+    /// What the masks of its roles share.
+    #[serde(skip)]
+    pub(super) tenant: super::generate::Tenant,
 }
 
 #[derive(Deserialize)]

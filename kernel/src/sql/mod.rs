@@ -8,6 +8,7 @@ pub mod catalog;
 pub mod check;
 pub mod dialect;
 pub mod functions;
+pub mod generate;
 pub mod lexer;
 pub mod parser;
 pub mod problem;

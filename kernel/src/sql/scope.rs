@@ -38,6 +38,11 @@ impl Fields {
         self.by_key[start..].iter().map(|&at| at as usize).take_while(move |&at| self.list[at].key == key)
     }
 
+    /// Ascending.
+    pub fn keys(&self) -> impl Iterator<Item = &Name> {
+        self.by_key.iter().map(|&at| &self.list[at as usize].key)
+    }
+
     pub fn find(&self, key: &str) -> Found<usize> {
         Found::among(self.named(key).map(|at| (at, &self.list[at])))
     }

@@ -1,0 +1,271 @@
+//! The mask's lexer: a parser configuration and the lexeme in progress, moved on byte by byte.
+
+use std::hash::{Hash, Hasher};
+use std::sync::{Arc, OnceLock};
+
+use smallvec::SmallVec;
+
+use super::Env;
+use super::config::{Config, Entry};
+use super::names::Style;
+use super::pattern::Pattern;
+use super::word::Word;
+use super::words::holes;
+use crate::sql::REFUSAL;
+use crate::sql::dialect::{continues_word, starts_word};
+use crate::sql::lexer::{is_space, may_follow};
+use crate::sql::syntax::{Hole, Terminal, Terminals};
+
+/// In a row.
+pub const MAX_SPACES: u8 = 24;
+
+/// A configuration between two lexemes.
+pub struct Node {
+    pub config: Config,
+    /// Never empty.
+    pub follow: Terminals,
+}
+
+impl Node {
+    pub fn new(env: &Env, config: Config) -> Option<Arc<Self>> {
+        let follow = config.follow(env);
+        (!follow.is_empty()).then(|| Arc::new(Self { config, follow }))
+    }
+
+    pub fn shift(&self, env: &Env, terminal: Terminal, entry: Entry) -> Option<Arc<Self>> {
+        let mut config = self.follow.contains(terminal).then(|| self.config.clone())?;
+        config.shift(env, terminal, entry).ok()?;
+        Self::new(env, config)
+    }
+}
+
+/// What the last lexeme lets touch it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum After {
+    /// This many bytes of whitespace.
+    Spaces(u8),
+    /// A word, a literal or `)`: only a symbol.
+    Operand,
+    /// A symbol, given as the one byte that stands for its kind.
+    Symbol(u8),
+}
+
+impl After {
+    pub fn code(self) -> u64 {
+        match self {
+            Self::Spaces(count) => 1 << 32 | u64::from(count),
+            Self::Operand => 2 << 32,
+            Self::Symbol(kind) => 3 << 32 | u64::from(kind),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Hash)]
+pub enum Lexeme {
+    Gap(After),
+    /// The start of a symbol that may still grow.
+    Symbol(SmallVec<[u8; 3]>),
+    Word(Word),
+    /// Inside a free string, which the parser has already taken, in this state of `Pattern::Text`.
+    Text(u8),
+    /// After its closing quote, which another would double.
+    TextEnd,
+    /// This many bytes of the refusal.
+    Refusal(u8),
+}
+
+#[derive(Clone)]
+pub struct Cursor {
+    pub node: Arc<Node>,
+    pub lexeme: Lexeme,
+    /// The node after the word in progress, if it may end here.
+    next: OnceLock<Option<Arc<Node>>>,
+}
+
+impl Hash for Cursor {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (&self.node.config, &self.lexeme).hash(state);
+    }
+}
+
+/// Told of each terminal that a step shifts, other than a word's.
+pub type Trail<'a> = &'a mut dyn FnMut(Terminal);
+
+impl Cursor {
+    pub fn start(env: &Env) -> Self {
+        let config = Config::start();
+        Self::at(Arc::new(Node { follow: config.follow(env), config }), Lexeme::Gap(After::Spaces(0)))
+    }
+
+    pub fn at(node: Arc<Node>, lexeme: Lexeme) -> Self {
+        Self { node, lexeme, next: OnceLock::new() }
+    }
+
+    pub fn is_start(&self) -> bool {
+        self.node.config.stack.len() == 1 && matches!(self.lexeme, Lexeme::Gap(_))
+    }
+
+    /// The node after the word in progress.
+    #[inline]
+    pub fn next(&self, env: &Env) -> Option<&Arc<Node>> {
+        let Lexeme::Word(word) = &self.lexeme else { return None };
+        self.next.get_or_init(|| word.commit(env, &self.node)).as_ref()
+    }
+
+    /// The cursor after a token's bytes.
+    #[inline]
+    pub fn advance(&self, env: &Env, bytes: &[u8]) -> Option<Self> {
+        let mut cursor = self.clone();
+        cursor.unstick(env);
+        for &byte in bytes {
+            cursor.step(env, byte, &mut |_| {})?;
+        }
+        cursor.is_viable(env).then_some(cursor)
+    }
+
+    /// `step` lets a word grow unchecked. This is the check.
+    #[inline]
+    pub fn is_viable(&self, env: &Env) -> bool {
+        match &self.lexeme {
+            // The mask will ask for `next` anyway, so that goes first.
+            Lexeme::Word(word) => self.next(env).is_some() || word.may_grow(env, &self.node),
+            _ => true,
+        }
+    }
+
+    /// Whether this is a new name that is taken, and too long to grow into another.
+    #[inline]
+    pub fn is_stuck(&self, env: &Env) -> bool {
+        matches!(&self.lexeme, Lexeme::Word(word) if word.is_stuck(env, &self.node))
+    }
+
+    /// Lets a stuck name grow after all. Only the reserve writes from there.
+    #[inline]
+    pub fn unstick(&mut self, env: &Env) {
+        if self.is_stuck(env)
+            && let Lexeme::Word(word) = &mut self.lexeme
+        {
+            word.overflows = true;
+        }
+    }
+
+    pub fn can_end(&self, env: &Env) -> bool {
+        let ends = |node: &Arc<Node>| node.follow.contains(Hole::End as Terminal);
+        match &self.lexeme {
+            Lexeme::Gap(_) | Lexeme::TextEnd => ends(&self.node),
+            Lexeme::Word(_) => self.next(env).is_some_and(ends),
+            Lexeme::Refusal(written) => usize::from(*written) == REFUSAL.len(),
+            Lexeme::Symbol(_) | Lexeme::Text(_) => false,
+        }
+    }
+
+    #[inline]
+    pub fn step(&mut self, env: &Env, byte: u8, trail: Trail) -> Option<()> {
+        let after = match &mut self.lexeme {
+            Lexeme::Gap(after) => *after,
+            Lexeme::Word(word) => {
+                if word.take(byte) {
+                    self.next = OnceLock::new();
+                    return Some(());
+                }
+                let ends = word.closed || word.style.closing().is_none() && word.style.ends_at(byte);
+                ends.then_some(())?;
+                self.next(env)?;
+                self.node = self.next.take()??;
+                After::Operand
+            }
+            Lexeme::Symbol(text) => {
+                let mut text = text.clone();
+                text.push(byte);
+                if self.symbols(env, &text).next().is_some() {
+                    return self.symbol(env, &text, trail);
+                }
+                self.shift_symbol(env, &text[..text.len() - 1], trail)?
+            }
+            Lexeme::Text(0) if byte == b'\'' => return Some(self.lexeme = Lexeme::TextEnd),
+            Lexeme::Text(at) => return Some(*at = env.text().step(*at, byte, Style::Quoted(b'\''))?),
+            Lexeme::TextEnd if byte == b'\'' => return Some(self.lexeme = Lexeme::Text(0)),
+            Lexeme::TextEnd => After::Operand,
+            Lexeme::Refusal(written) => {
+                return (REFUSAL.as_bytes().get(usize::from(*written)) == Some(&byte)).then(|| *written += 1);
+            }
+        };
+        self.begin(env, after, byte, trail)
+    }
+
+    /// `byte` starts a lexeme, or is whitespace.
+    #[inline]
+    fn begin(&mut self, env: &Env, after: After, byte: u8, trail: Trail) -> Option<()> {
+        if is_space(byte) {
+            let spaces = if let After::Spaces(spaces) = after { spaces } else { 0 };
+            self.lexeme = Lexeme::Gap(After::Spaces(spaces + 1));
+            return (spaces < MAX_SPACES && after != After::Symbol(b'.')).then_some(());
+        }
+        let style = match byte {
+            b'0'..=b'9' => Style::Number,
+            _ if starts_word(byte) => Style::Bare,
+            _ if byte == b'\'' || env.dialect.quotes().contains(&byte) => Style::Quoted(byte),
+            _ => {
+                let touches = match after {
+                    After::Symbol(kind) => may_follow(&[kind], byte),
+                    After::Spaces(_) => byte != b'.',
+                    After::Operand => true,
+                };
+                return (touches && !continues_word(byte)).then(|| self.symbol(env, &[byte], trail))?;
+            }
+        };
+        (after != After::Operand).then_some(())?;
+        let config = &self.node.config;
+        let free = || {
+            holes(env, config, self.node.follow, style)
+                .any(|hole| matches!(config.pattern(env, hole), Some(Pattern::Text { .. })))
+        };
+        self.lexeme = if config.stack.len() == 1 && byte == REFUSAL.as_bytes()[0] {
+            Lexeme::Refusal(1)
+        } else if byte == b'\'' && free() {
+            self.shift(env, Hole::String as Terminal, trail)?;
+            Lexeme::Text(0)
+        } else {
+            Lexeme::Word(Word::new(style, byte))
+        };
+        Some(())
+    }
+
+    /// The symbols that may come next and start with `text`.
+    pub fn symbols<'a>(
+        &'a self,
+        env: &'a Env,
+        text: &'a [u8],
+    ) -> impl Iterator<Item = (&'static [u8], Terminal)> + 'a {
+        let all = env.rules.symbols.iter().copied();
+        all.filter(move |&(spelling, terminal)| {
+            spelling[0] == text[0] && self.node.follow.contains(terminal) && spelling.starts_with(text)
+        })
+    }
+
+    fn symbol(&mut self, env: &Env, text: &[u8], trail: Trail) -> Option<()> {
+        self.lexeme = match self.symbols(env, text).map(|(spelling, _)| spelling.len()).max()? {
+            longest if longest > text.len() => Lexeme::Symbol(text.into()),
+            _ => Lexeme::Gap(self.shift_symbol(env, text, trail)?),
+        };
+        Some(())
+    }
+
+    fn shift_symbol(&mut self, env: &Env, text: &[u8], trail: Trail) -> Option<After> {
+        let (_, terminal) = self.symbols(env, text).find(|(spelling, _)| spelling.len() == text.len())?;
+        self.shift(env, terminal, trail)?;
+        Some(match text {
+            b")" => After::Operand,
+            b"." => After::Symbol(b'.'),
+            _ if may_follow(text, b'*') => After::Symbol(b'('),
+            _ if may_follow(text, b'-') => After::Symbol(b'='),
+            _ => After::Symbol(b'|'),
+        })
+    }
+
+    fn shift(&mut self, env: &Env, terminal: Terminal, trail: Trail) -> Option<()> {
+        self.node = self.node.shift(env, terminal, Entry::default())?;
+        trail(terminal);
+        Some(())
+    }
+}

@@ -1,0 +1,111 @@
+//! Paints a cursor's mask: a shared piece, the tokens of the names that it leaves open, and those that
+//! go on with the lexeme in progress. No step walks the vocabulary unless a cache misses.
+
+use super::Env;
+use super::canvas::Canvas;
+use super::config::{Config, Entry, Flags};
+use super::cursor::{After, Cursor, Lexeme, Node};
+use super::names::Style;
+use super::pattern::Pattern;
+use super::piece::STRING_IN_DOUBLE_QUOTES;
+use super::shared::Site;
+use super::word::Word;
+use super::words::Offer;
+use crate::sql::syntax::{Hole, Terminal};
+use crate::vocabulary::TokenTrie;
+
+pub fn fill(env: &Env, cursor: &Cursor, row: &mut [u32]) {
+    let mut canvas = Canvas::new(row);
+    match &cursor.lexeme {
+        Lexeme::Word(word) => paint_word(env, cursor, word, &mut canvas),
+        Lexeme::Text(at) => {
+            let inside = env.shared.pattern(env, env.text(), *at, env.shared.root(Style::Quoted(b'\'')));
+            canvas.paint(&inside.tokens);
+            cross(env, &Cursor::at(cursor.node.clone(), Lexeme::TextEnd), &inside.exits, &mut canvas);
+        }
+        _ => cross(env, cursor, env.shared.root(Style::Bare), &mut canvas),
+    }
+    if cursor.can_end(env) {
+        canvas.list(env.vocabulary.eos());
+    }
+    let doubtful = std::mem::take(&mut canvas.doubtful);
+    let row = canvas.row();
+    for &token in doubtful.iter().flat_map(|&node| env.vocabulary.trie().below(node)) {
+        let (word, bit) = (&mut row[token as usize / 32], 1 << (token % 32));
+        *word = if cursor.advance(env, env.vocabulary.token(token)).is_some() {
+            *word | bit
+        } else {
+            *word & !bit
+        };
+    }
+}
+
+/// The tokens at and below `site`, whose bytes so far have led to `cursor`.
+fn cross(env: &Env, cursor: &Cursor, site: &Site, canvas: &mut Canvas) {
+    let piece = env.shared.piece(env, cursor, site);
+    canvas.paint(&piece.tokens);
+    for opening in &piece.openings {
+        let moved = (!opening.path.is_empty()).then(|| follow_path(env, &cursor.node.config, &opening.path));
+        match (opening.hole, moved) {
+            (Some(hole), moved) => {
+                moved.as_ref().unwrap_or(&cursor.node.config).offers(env, hole, &mut |offer| {
+                    env.spellings_at(offer.set, &opening.site).paint(offer.set, offer.except, canvas);
+                })
+            }
+            (None, moved) => {
+                if let Some(node) = moved.and_then(|config| Node::new(env, config)) {
+                    cross(env, &Cursor::at(node, Lexeme::Gap(After::Operand)), &opening.site, canvas);
+                }
+            }
+        }
+    }
+}
+
+fn follow_path(env: &Env, config: &Config, path: &[Terminal]) -> Config {
+    let mut config = config.clone();
+    for &terminal in path {
+        let shifted = match terminal {
+            STRING_IN_DOUBLE_QUOTES => config.shift(env, Hole::String as Terminal, Entry::with(Flags::WHOLE)),
+            _ => config.shift(env, terminal, Entry::default()),
+        };
+        shifted.expect("a piece's key holds all that its paths depend on");
+    }
+    config
+}
+
+fn paint_word(env: &Env, cursor: &Cursor, word: &Word, canvas: &mut Canvas) {
+    let (node, trie) = (&cursor.node, env.vocabulary.trie());
+    let after = |node: &_| Cursor::at(std::sync::Arc::clone(node), Lexeme::Gap(After::Operand));
+    let quote = word.style.closing().and_then(|quote| trie.child(TokenTrie::ROOT, quote));
+    if word.closed {
+        cursor.next(env).inspect(|next| cross(env, &after(next), env.shared.root(Style::Bare), canvas));
+        return canvas.doubtful.extend(quote.filter(|_| word.may_grow(env, node)));
+    }
+    let paint = |offer: Offer, canvas: &mut Canvas| {
+        let names = word.range(offer.set);
+        if names.len() > 1 || names.clone().any(|at| offer.set.keys[at].len() > word.text.len()) {
+            env.spellings_after(offer.set, names, word).paint(offer.set, offer.except, canvas);
+        }
+    };
+    for (pattern, at) in word.patterns(env, node) {
+        let inside = env.shared.pattern(env, pattern, at, env.shared.root(word.style));
+        canvas.paint(&inside.tokens);
+        if let Pattern::Text { .. } = pattern {
+            // SQLite's double-quoted string. A token that adds only symbols and closes it makes no name but an odd one.
+            let string = node.shift(env, Hole::String as Terminal, Entry::with(Flags::WHOLE));
+            string.inspect(|string| cross(env, &after(string), &inside.exits, canvas));
+            paint(Offer::new(&env.index().odd, Flags::empty()), canvas);
+        }
+    }
+    match word.style.closing() {
+        None => {
+            // A number cannot be followed by a dot that is not its own, and the grammar never asks for one.
+            cursor.next(env).inspect(|next| cross(env, &after(next), env.shared.root(Style::Bare), canvas));
+        }
+        Some(closing) => {
+            let closed = Word { closed: true, ..word.clone() }.commit(env, node);
+            closed.inspect(|next| cross(env, &after(next), env.shared.closed(closing), canvas));
+        }
+    }
+    word.offers(env, node, &mut |offer| paint(offer, canvas));
+}

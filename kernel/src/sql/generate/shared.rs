@@ -1,0 +1,208 @@
+//! The two caches. `Shared` belongs to a dialect and a vocabulary and holds no tenant's names.
+//! `Tenant` belongs to a catalog, and serves all its roles.
+
+use std::sync::Arc;
+
+use super::Env;
+use super::canvas::{DENSE, Tokens};
+use super::config::Key;
+use super::cursor::{Cursor, Lexeme};
+use super::names::{NameSet, Sort, Spellings, Style, fresh_id};
+use super::pattern::Pattern;
+use super::piece::Piece;
+use super::reserve::Prices;
+use super::rules::Rules;
+use crate::cache::Cache;
+use crate::mask::Row;
+use crate::sql::Name;
+use crate::sql::syntax::Terminals;
+use crate::vocabulary::{TokenTrie, Vocabulary};
+
+const MB: usize = 1 << 20;
+
+/// Trie nodes at which a lexeme starts, each with the style that it is written in.
+pub struct Site {
+    pub id: u64,
+    /// Ascending.
+    pub nodes: Box<[(Style, u32)]>,
+}
+
+/// The tokens that stay inside an open lexeme, and where others leave it.
+pub struct Inside {
+    pub tokens: Tokens,
+    /// Of a string: the nodes just past its closing quote.
+    pub exits: Arc<Site>,
+}
+
+/// The ids of a set and a site, and for a word in progress, its first name and its length.
+pub type Spelled = (u64, u64, u32, u32);
+
+pub struct Shared {
+    /// The trie's root in each style, and its child by each closing quote.
+    roots: Vec<(Style, Site)>,
+    closed: Vec<(u8, Site)>,
+    pub prices: Prices,
+    pub spellings: Cache<Spelled, Arc<Spellings>>,
+    pieces: Cache<Key, Arc<Piece>>,
+    patterns: Cache<(Pattern, u8, u64), Arc<Inside>>,
+    keywords: Cache<Terminals, Arc<NameSet>>,
+    sites: Cache<Box<[(Style, u32)]>, Arc<Site>>,
+    rows: Cache<Arc<Row>, Arc<Row>>,
+}
+
+impl Shared {
+    pub fn new(rules: &Rules, vocabulary: &Vocabulary) -> Self {
+        let site = |style, node: Option<u32>| Site {
+            id: fresh_id(),
+            nodes: node.map(|node| (style, node)).into_iter().collect(),
+        };
+        let quoted = b"'\"`[".map(Style::Quoted);
+        let styles = [Style::Bare, Style::Number].into_iter().chain(quoted);
+        let closed = |quote| (quote, site(Style::Bare, vocabulary.trie().child(TokenTrie::ROOT, quote)));
+        Self {
+            roots: styles.map(|style| (style, site(style, Some(TokenTrie::ROOT)))).collect(),
+            closed: quoted.into_iter().filter_map(Style::closing).map(closed).collect(),
+            prices: Prices::new(rules, vocabulary),
+            spellings: Cache::new(32 * MB),
+            pieces: Cache::new(256 * MB),
+            patterns: Cache::new(32 * MB),
+            keywords: Cache::new(4 * MB),
+            sites: Cache::new(8 * MB),
+            rows: Cache::new(32 * MB),
+        }
+    }
+
+    #[inline]
+    pub fn root(&self, style: Style) -> &Site {
+        &self.roots.iter().find(|(known, _)| *known == style).expect("every style has one").1
+    }
+
+    pub fn closed(&self, quote: u8) -> &Site {
+        &self.closed.iter().find(|(known, _)| *known == quote).expect("every quote has one").1
+    }
+
+    pub fn site(&self, mut nodes: Vec<(Style, u32)>) -> Arc<Site> {
+        nodes.sort_unstable();
+        self.sites.get(&nodes[..]).unwrap_or_else(|| {
+            let site = Arc::new(Site { id: fresh_id(), nodes: nodes.into() });
+            self.sites.insert(site.nodes.clone(), site.clone(), 2 * size_of_val(&*site.nodes))
+        })
+    }
+
+    /// Equal rows become one, which keeps those in use in the processor's cache.
+    pub fn tokens(&self, row: Row, mut doubtful: Vec<u32>) -> Tokens {
+        doubtful.sort_unstable();
+        doubtful.dedup();
+        if row.count() < DENSE {
+            return Tokens::listed(row.tokens().collect(), doubtful);
+        }
+        let row = Arc::new(row);
+        let row = self.rows.get_or_insert_with(row.clone(), || (row.clone(), row.bytes()));
+        Tokens { list: [].into(), row: Some(row), doubtful: doubtful.into() }
+    }
+
+    #[inline]
+    pub fn keywords(&self, env: &Env, follow: Terminals) -> Arc<NameSet> {
+        let keywords = follow & env.rules.keywords;
+        self.keywords.get_or_insert_with(keywords, || {
+            let spellings = keywords.iter().flat_map(|terminal| &env.rules.syntax.spellings[terminal]);
+            let set = NameSet::new(Sort::Words, spellings.map(Name::from).collect());
+            let bytes = set.bytes();
+            (Arc::new(set), bytes)
+        })
+    }
+
+    /// The piece of the tokens at `site`, for a cursor that is not inside a word or a string.
+    #[inline]
+    pub fn piece(&self, env: &Env, cursor: &Cursor, site: &Site) -> Arc<Piece> {
+        let lexeme = match &cursor.lexeme {
+            Lexeme::Gap(after) => after.code(),
+            Lexeme::Symbol(text) => text.iter().fold(4, |code, &byte| code << 8 | u64::from(byte)),
+            Lexeme::Refusal(written) => 5 << 32 | u64::from(*written),
+            Lexeme::TextEnd => 6 << 32,
+            Lexeme::Word(_) | Lexeme::Text(_) => unreachable!("a piece starts between lexemes"),
+        };
+        let mut key = Key::from_slice(&[site.id, env.lexicon().id, lexeme]);
+        key.extend_from_slice(cursor.node.follow.words());
+        cursor.node.config.key(env, &mut key);
+        self.pieces.get(&key).unwrap_or_else(|| {
+            let piece = Piece::new(env, cursor, site);
+            let bytes = piece.bytes() + size_of_val(&*key);
+            self.pieces.insert(key, Arc::new(piece), bytes)
+        })
+    }
+
+    /// The tokens at `site` that follow `pattern` from state `at`.
+    #[inline]
+    pub fn pattern(&self, env: &Env, pattern: Pattern, at: u8, site: &Site) -> Arc<Inside> {
+        self.patterns.get_or_insert_with((pattern, at, site.id), || {
+            let trie = env.vocabulary.trie();
+            let (mut row, mut doubtful, mut exits) =
+                (Row::new(env.vocabulary.words()), Vec::new(), Vec::new());
+            for &(style, start) in &site.nodes {
+                // With each node: the pattern's state, and whether the token has a letter or digit of the lexeme.
+                let mut open = vec![(start, at, false)];
+                while let Some((node, at, lettered)) = open.pop() {
+                    if node != start || style.closing().is_some() {
+                        trie.tokens(node).iter().for_each(|&token| row.set(token));
+                    }
+                    for (byte, child) in trie.children(node) {
+                        if let Some(next) = pattern.step(at, byte, style) {
+                            open.push((child, next, lettered || byte.is_ascii_alphanumeric()));
+                        } else if pattern.is_whole(at) && style.ends_at(byte) {
+                            match (pattern, style) {
+                                (Pattern::Text { .. }, Style::Quoted(b'\'')) => {
+                                    exits.push((Style::Bare, child))
+                                }
+                                _ if node == start => {}
+                                (Pattern::Text { .. }, _) if !lettered => exits.push((Style::Bare, child)),
+                                _ => doubtful.push(child),
+                            }
+                        }
+                    }
+                }
+            }
+            let inside = Inside { tokens: self.tokens(row, doubtful), exits: self.site(exits) };
+            let bytes = inside.tokens.bytes();
+            (Arc::new(inside), bytes)
+        })
+    }
+}
+
+/// A set as a key: by what it holds.
+type Content = (Sort, Box<[Name]>);
+
+pub struct Tenant {
+    pub spellings: Cache<Spelled, Arc<Spellings>>,
+    sets: Cache<Content, Arc<NameSet>>,
+    unions: Cache<(u64, Vec<Name>), Arc<NameSet>>,
+}
+
+impl Default for Tenant {
+    fn default() -> Self {
+        Self { spellings: Cache::new(16 * MB), sets: Cache::new(16 * MB), unions: Cache::new(8 * MB) }
+    }
+}
+
+impl Tenant {
+    /// Equal sets become one, so that roles and statements share their tokens.
+    pub fn intern(&self, sort: Sort, mut keys: Vec<Name>) -> Arc<NameSet> {
+        keys.sort_unstable();
+        keys.dedup();
+        let content = (sort, keys.into_boxed_slice());
+        self.sets.get(&content).unwrap_or_else(|| {
+            let set = NameSet::new(sort, content.1.to_vec());
+            let bytes = 2 * set.bytes();
+            self.sets.insert(content, Arc::new(set), bytes)
+        })
+    }
+
+    /// The columns of a role's tables that have all of `owed`.
+    pub fn union(&self, index: u64, owed: Vec<Name>, build: impl FnOnce() -> Arc<NameSet>) -> Arc<NameSet> {
+        let bytes = size_of_val(&*owed);
+        self.unions.get_or_insert_with((index, owed), || {
+            let set = build();
+            (set.clone(), bytes + set.bytes())
+        })
+    }
+}
