@@ -163,7 +163,7 @@ class Tour:
 
     def _ask(self, role: str, question: str) -> Object:
         self._say(f"{role}: {question}")
-        answer = self._post(role, "/v1/sql", {"question": question, "max_tokens": 64})
+        answer = self._post(role, "/v1/sql", {"question": question, "max_tokens": 160})
         if answer["status"] == "ok":
             self._say(f"  {answer['sql']}")
             for row in self._run_sql(answer["sql"]) or [("no rows",)]:

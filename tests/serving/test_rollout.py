@@ -1,4 +1,4 @@
-"""The pod's side of a rollout, at moments that a real API server cannot be made to hit. `e2e/` has the rest."""
+"""The pod's side of a rollout, at moments that a real API server cannot be made to hit."""
 
 import queue
 import threading
