@@ -10,7 +10,7 @@ from gridsql.resources import ManifestError
 from gridsql.resources.documents import Source
 from gridsql.resources.editor import editor_schema
 from gridsql.resources.emit import flow
-from gridsql.resources.manifests import read_manifests
+from gridsql.resources.manifests import read_manifests, salvage_manifests
 from tests.manifests import SHOP
 
 SCHEMA, POLICY = ((SHOP / name).read_text() for name in ("schema.yaml", "policy.yaml"))
@@ -110,6 +110,11 @@ def test_a_file_that_cannot_be_used_is_refused(tmp_path, name, content, message)
 
 def test_a_file_named_twice_is_read_once():
     assert list(read_manifests([SHOP, SHOP / "policy.yaml"]).policies) == ["shop"]
+
+
+def test_neither_of_two_definitions_is_salvaged():
+    manifests, problems = salvage_manifests([*DOCUMENTS, DOCUMENTS[1]])
+    assert (list(manifests.schemas), manifests.policies, len(problems)) == (["shop"], {}, 1)
 
 
 def test_a_missing_path_is_named(tmp_path):

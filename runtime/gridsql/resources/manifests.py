@@ -77,7 +77,8 @@ class Manifests:
     ) -> None:
         resource = validate(model, document, locator)
         key = resource.metadata.key
-        if key in kept:
+        if (resource.kind, key) in self._locators:
+            kept.pop(key, None)  # either may be the stale one, so neither is salvaged
             raise ManifestError(
                 f'{locator(())}: {resource.kind} "{key}" is already defined at {self.locate(resource)}'
             )
