@@ -60,7 +60,13 @@ class Replayer:
         except StoreError:
             raise
         except GridError as error:
-            if record.sql_version in (None, _kernel.SQL_VERSION):
+            # Other constraints have no version of their own, so any release may have changed them.
+            same = (
+                record.release == release()
+                if record.constraint
+                else record.sql_version == _kernel.SQL_VERSION
+            )
+            if same:
                 return Replay("different", str(error))
             return Replay(
                 "other_version",
