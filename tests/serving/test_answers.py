@@ -26,7 +26,7 @@ def test_the_answer_is_the_secured_statement_and_only_the_record_has_the_models_
 
 def test_the_mask_overrules_a_hidden_column_for_one_role_and_not_for_another(shared):
     shared.engine.script += ["SELECT secret_card FROM orders"] * 2
-    granted, hidden = shared.ask("finance-key"), shared.ask(max_tokens=64)
+    granted, hidden = shared.ask("finance-key"), shared.ask(max_tokens=100)
     assert (granted.json()["interventions"], "secret_card" in granted.json()["sql"]) == (0, True)
     assert shared.record(hidden).generations[0].interventions > 0
     assert "secret" not in hidden.text
@@ -41,7 +41,7 @@ def test_a_refusal_is_not_repaired(shared):
 
 def test_a_statement_that_the_reserve_closed_is_never_ok(shared):
     shared.engine.script += [ENDLESS, ENDLESS]
-    response = shared.ask(max_tokens=40)
+    response = shared.ask(max_tokens=100)
     answer, record = response.json(), shared.record(response)
     assert (answer["status"], answer["sql"], answer["problems"][0]["code"]) == ("failed", None, "incomplete")
     assert [(made.closed_by_reserve, made.repair) for made in record.generations] == [
@@ -115,7 +115,7 @@ def test_chat_folds_earlier_messages_into_the_users_turn(shared):
 )
 def test_chat_has_content_only_when_there_is_a_statement(shared, script, status, reason):
     shared.engine.script += script
-    reply = shared.chat(max_tokens=40).json()
+    reply = shared.chat(max_tokens=100).json()
     (choice,) = reply["choices"]
     assert (reply["status"], choice["finish_reason"], choice["message"]["content"]) == (status, reason, None)
     assert choice["message"]["refusal"]

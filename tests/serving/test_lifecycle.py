@@ -173,16 +173,20 @@ def test_the_port_never_opens_if_the_guard_cannot_be_proved(tmp_path):
     assert (str(server.error), listening(server.port)) == ("the guard is not in place", False)
 
 
-def test_tls(tmp_path):
+def test_tls_with_a_certificate_that_is_renewed_in_place(tmp_path):
     authority = Authority(tmp_path)
     certificate, key = authority.issue("server")
     with ScriptedServer(tmp_path, tls_cert=certificate, tls_key=key) as server:
-        trusting = ssl.create_default_context(cafile=authority.certificate)
-        assert httpx.get(
-            f"https://127.0.0.1:{server.port}/readyz", verify=trusting, trust_env=False
-        ).is_success
+        url, trusting = (
+            f"https://127.0.0.1:{server.port}",
+            ssl.create_default_context(cafile=authority.certificate),
+        )
+        assert httpx.get(f"{url}/readyz", verify=trusting, trust_env=False).is_success
         with pytest.raises(httpx.TransportError):
             server.get("/readyz")
+        first = ssl.get_server_certificate(("127.0.0.1", server.port))
+        authority.issue("server")
+        wait_for(lambda: ssl.get_server_certificate(("127.0.0.1", server.port)) != first, "the renewal")
 
 
 @pytest.mark.parametrize(

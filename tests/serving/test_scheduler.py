@@ -18,7 +18,7 @@ from tests.serving import manifests
 from tests.serving.stepping import allowed, configure, make_request, make_scheduler, model_output
 from tests.vocabularies import vocabulary
 
-BUDGET = 40
+BUDGET = 80
 VOCABULARY = vocabulary("synthetic")
 POLICY = gridsql.load([manifests.shop_schema(), manifests.shop_policy()])
 
@@ -127,13 +127,13 @@ def shelf(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("asynchronous", [False, True], ids=["sync", "async"])
 @pytest.mark.parametrize("drafts", [0, 3], ids=["plain", "speculative"])
-@pytest.mark.parametrize("blocks", [10_000, 12], ids=["roomy", "preempting"])
+@pytest.mark.parametrize("blocks", [10_000, 16], ids=["roomy", "preempting"])
 def test_every_row_is_its_requests_own_mask(shelf, asynchronous, drafts, blocks):
     engine = Engine(shelf, blocks, asynchronous=asynchronous, drafts=drafts)
     requests = [engine.add(role) for role in ("support", "finance") * 8]
     engine.run()
     assert all(map(engine.whole, requests))
-    assert any(request.num_preemptions for request in requests) == (blocks == 12)
+    assert any(request.num_preemptions for request in requests) == (blocks == 16)
     assert bool(engine.counts["accepted drafts"]) == bool(engine.counts["rejected drafts"]) == bool(drafts)
 
 

@@ -176,21 +176,30 @@ class Server:
 
     def _web_server(self, app: Starlette) -> uvicorn.Server:
         settings = self._settings
-        return _WebServer(
-            uvicorn.Config(
-                app,
-                lifespan="off",
-                ws="none",
-                log_config=None,
-                access_log=False,
-                server_header=False,
-                proxy_headers=False,
-                ssl_certfile=settings.tls_cert,
-                ssl_keyfile=settings.tls_key,
-                timeout_keep_alive=KEEP_ALIVE_SECONDS,
-                timeout_graceful_shutdown=settings.drain_seconds,
-            )
+        config = uvicorn.Config(
+            app,
+            lifespan="off",
+            ws="none",
+            log_config=None,
+            access_log=False,
+            server_header=False,
+            proxy_headers=False,
+            ssl_certfile=settings.tls_cert,
+            ssl_keyfile=settings.tls_key,
+            timeout_keep_alive=KEEP_ALIVE_SECONDS,
+            timeout_graceful_shutdown=settings.drain_seconds,
         )
+
+        if (certificate := settings.tls_cert) and (key := settings.tls_key):
+            config.load()
+
+            def renew() -> None:
+                _check_tls(settings)
+                assert config.ssl is not None
+                config.ssl.load_cert_chain(certificate, key)
+
+            self._keep(Watch(lambda: [certificate, key], renew))
+        return _WebServer(config)
 
     def _close_log(self) -> None:
         """The rollout's last report carries the log's final head."""
