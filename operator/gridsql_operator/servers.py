@@ -79,7 +79,7 @@ def progress(deployment: Object) -> Outcome:
         return Outcome("Stalled", "ProgressDeadlineExceeded", message)
     total, updated, ready = (status.get(name, 0) for name in ("replicas", "updatedReplicas", "readyReplicas"))
     if total == updated == ready == wanted:
-        return Outcome("Ready", "Available", f"All {wanted} pods are up to date and ready.")
+        return Outcome("Ready", "Available", "Every pod is up to date and ready.")
     return Outcome(
-        "Reconciling", PROGRESSING, f"Of {wanted} pods, {updated} are up to date and {ready} ready."
+        "Reconciling", PROGRESSING, f"Pods wanted: {wanted}, up to date: {updated}, ready: {ready}."
     )

@@ -108,6 +108,15 @@ def test_a_new_pod_is_not_ready_while_the_store_is_down(start, store, caplog):
     wait_for(lambda: registry.ready, "the pod to be ready")
 
 
+def test_a_new_pod_that_can_load_nothing_is_not_ready(start, caplog):
+    kube = start(registry := Registry())
+    kube.assign(other=MISSING)
+    wait_for(lambda: "refusing policy other" in caplog.text and kube.report.failed, "the load to be overdue")
+    assert not registry.ready
+    kube.assign(other=MISSING, shop=SHOP.revision)
+    wait_for(lambda: registry.ready, "the pod to be ready")
+
+
 def test_a_restarted_container_reports_the_last_ones_head_too(start):
     kube = start(Registry(), ScriptedKube('{"heads": {"old.head": "1"}}'), heads=lambda: {"new.head": "2"})
     kube.assign(shop=SHOP.revision)

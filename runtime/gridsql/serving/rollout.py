@@ -215,15 +215,16 @@ class Rollout:
     def _changed(self) -> None:
         """A new pod is ready once its first policies are warm.
 
-        One bad artifact must not keep every other tenant waiting. An unreachable store must: a rolling
-        update would otherwise replace pods that serve everything with pods that serve nothing.
+        One bad artifact must not keep every other tenant waiting. An unreachable store must, and so must
+        a pod that can load nothing: an update would otherwise replace good pods with ones that do not serve.
         """
         if self._cold is not None and not self._ready:
+            some_served = len(self._loads) < len(self._assignment.policies)
             self._cold = {
                 name
                 for name in self._cold
                 if (load := self._loads.get(name))
-                and not (load.overdue and load.failure not in (None, "StoreUnavailable"))
+                and not (some_served and load.overdue and load.failure not in (None, "StoreUnavailable"))
             }
             if not self._cold:
                 self._ready = True
