@@ -130,7 +130,10 @@ class Xgrammar(Engine):
         self._tensor = torch.from_numpy(self.rows)
 
     def compile(self, tenant):
-        compiled = self._compiler.compile_grammar(_grammar(tenant).gbnf())
+        return self.compile_gbnf(_grammar(tenant).gbnf())
+
+    def compile_gbnf(self, text):
+        compiled = self._compiler.compile_grammar(text)
 
         def start():
             matcher = self._matcher(compiled)

@@ -16,8 +16,8 @@ use crate::lr::Symbol;
 const REPEATS: [usize; 4] = [6, 12, 18, 24];
 /// By degree. A binarised forest can grow no faster than the last.
 const GROWTHS: [&str; 3] = ["O(1)", "Θ(t)", "Θ(t²)"];
-const MAX_MEASURE_STEPS: usize = 50_000_000;
-const MAX_SEARCH_STEPS: usize = 100_000_000;
+const MAX_MEASURE_STEPS: usize = 20_000_000;
+const MAX_SEARCH_STEPS: usize = 30_000_000;
 const MAX_CONFLICTS_SHOWN: usize = 20;
 const TOO_COSTLY: &str = "its parse forests cannot be measured";
 

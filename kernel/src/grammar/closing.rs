@@ -32,11 +32,12 @@ impl Machine {
         if left > self.step(configuration).margin as usize + 1 {
             return Allowance::Everything;
         }
-        self.allowances.get(&(configuration, left)).cloned().unwrap_or_else(|| {
+        self.memo.allowances.get(&(configuration, left)).cloned().unwrap_or_else(|| {
+            self.tidy();
             let allowance = self.find_allowance(configuration, left);
-            self.held_bytes +=
+            self.memo.held_bytes +=
                 64 + if let Allowance::Closing(tokens) = &allowance { 4 * tokens.len() } else { 0 };
-            self.allowances.insert((configuration, left), allowance.clone());
+            self.memo.allowances.insert((configuration, left), allowance.clone());
             allowance
         })
     }
@@ -58,9 +59,9 @@ impl Machine {
 
     fn need(&mut self, threads: &[Thread]) -> usize {
         let configuration = self.configurations.intern(threads);
-        self.needs.get(&configuration).copied().unwrap_or_else(|| {
+        self.memo.needs.get(&configuration).copied().unwrap_or_else(|| {
             let need = self.closing(configuration).map_or(usize::MAX, |tokens| tokens.len());
-            self.needs.insert(configuration, need);
+            self.memo.needs.insert(configuration, need);
             need
         })
     }

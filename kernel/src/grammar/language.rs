@@ -1,7 +1,8 @@
 //! A grammar and a vocabulary as a [`Language`].
 //!
-//! All generations share one machine, so each profits from the others' work. A machine only grows. Once it
-//! is too large new generations get a fresh one, and the old one is freed with the last that uses it.
+//! All generations share one machine, so each profits from the others' work. It can never forget a
+//! configuration, since a matcher may roll back to it. So once it has filled up, new generations get a fresh
+//! one, and the old one is freed with the last that uses it.
 
 use std::sync::Arc;
 
@@ -18,8 +19,6 @@ use crate::language::Language;
 use crate::mask::{Digest, Mask, digest};
 use crate::vocabulary::Vocabulary;
 
-const MAX_MACHINE_BYTES: usize = 64 << 20;
-
 pub enum ClassSource<'a> {
     Find,
     /// What [`GrammarLanguage::stored_classes`] gave.
@@ -33,7 +32,6 @@ pub struct GrammarLanguage {
     /// Of the grammar's text.
     text: Digest,
     current: Mutex<Arc<Mutex<Machine>>>,
-    pub(super) max_machine_bytes: usize,
 }
 
 /// A machine and one of its configurations; `None` before the first token, so that it keeps no machine alive.
@@ -61,7 +59,7 @@ impl GrammarLanguage {
         let Grammar { terminals, used, .. } = grammar;
         let compiled = Arc::new(Compiled { vocabulary, terminals, corners, classes, used });
         let current = Mutex::new(Arc::new(Mutex::new(Machine::new(compiled.clone()))));
-        Ok(Self { compiled, text, current, max_machine_bytes: MAX_MACHINE_BYTES })
+        Ok(Self { compiled, text, current })
     }
 
     pub fn classes(&self) -> usize {
@@ -74,7 +72,7 @@ impl GrammarLanguage {
 
     fn current(&self) -> Arc<Mutex<Machine>> {
         let mut current = self.current.lock();
-        if current.lock().bytes() > self.max_machine_bytes {
+        if current.lock().worn {
             *current = Arc::new(Mutex::new(Machine::new(self.compiled.clone())));
         }
         current.clone()

@@ -22,6 +22,7 @@ use crate::vocabulary::Vocabulary;
 
 /// The configuration before the first byte.
 pub const START: u32 = 1;
+const MAX_BYTES: usize = 64 << 20;
 
 /// What never changes after compilation.
 pub struct Compiled {
@@ -52,11 +53,21 @@ pub struct Machine {
     pub lexer: Lexer,
     pub parser: Parser,
     pub configurations: Interner<Thread>,
+    pub memo: Memo,
+    /// The size at which the machine forgets what it can work out again.
+    pub max_bytes: usize,
+    /// Whether it has had to.
+    pub worn: bool,
+    scratch: Vec<Thread>,
+}
+
+#[derive(Default)]
+pub struct Memo {
     /// By configuration and tokens left.
     pub allowances: FxHashMap<(u32, usize), Allowance>,
     /// By configuration: the tokens that closing takes.
     pub needs: FxHashMap<u32, usize>,
-    /// What the masks and closings above and below hold.
+    /// What the masks, closings and sets of terminals hold.
     pub held_bytes: usize,
     /// By rest and ending.
     shifts: FxHashMap<(u32, u32), u32>,
@@ -67,32 +78,16 @@ pub struct Machine {
     steps: Vec<Option<Step>>,
     /// By the classes allowed, and whether the sentence can end.
     masks: FxHashMap<(Row, bool), Arc<Mask>>,
-    scratch: Vec<Thread>,
 }
 
 impl Machine {
     pub fn new(compiled: Arc<Compiled>) -> Self {
-        let (mut lexer, mut parser) =
-            (Lexer::new(compiled.terminals.clone()), Parser::new(compiled.corners.clone()));
+        let mut lexer = Lexer::new(compiled.terminals.clone());
+        let mut parser = Parser::new(compiled.corners.clone());
         let mut configurations = Interner::default();
         configurations.intern(&[Thread { lexeme: lexer.state(vec![BEGINNING]), rest: parser.start() }]);
-        let (allowances, needs, held_bytes, shifts, starts, contexts, steps, masks, scratch) =
-            Default::default();
-        Self {
-            compiled,
-            lexer,
-            parser,
-            configurations,
-            allowances,
-            needs,
-            held_bytes,
-            shifts,
-            starts,
-            contexts,
-            steps,
-            masks,
-            scratch,
-        }
+        let (memo, worn, scratch) = Default::default();
+        Self { compiled, lexer, parser, configurations, memo, max_bytes: MAX_BYTES, worn, scratch }
     }
 
     /// The configuration after `text`; `EMPTY` if no sentence goes on that way.
@@ -123,11 +118,12 @@ impl Machine {
     #[inline]
     pub fn step(&mut self, configuration: u32) -> &Step {
         let at = configuration as usize;
-        if self.steps.get(at).is_none_or(Option::is_none) {
-            self.steps.resize(self.configurations.count(), None);
-            self.steps[at] = Some(self.find_step(configuration));
+        if self.memo.steps.get(at).is_none_or(Option::is_none) {
+            self.tidy();
+            self.memo.steps.resize(self.configurations.count(), None);
+            self.memo.steps[at] = Some(self.find_step(configuration));
         }
-        self.steps[at].as_ref().expect("it was just filled")
+        self.memo.steps[at].as_ref().expect("it was just filled")
     }
 
     pub fn fingerprint(&self, configuration: u32) -> u64 {
@@ -138,13 +134,13 @@ impl Machine {
         self.configurations[configuration].iter().map(hash).fold(0, u64::wrapping_add)
     }
 
-    pub fn bytes(&self) -> usize {
-        let maps = (self.shifts.capacity() + self.needs.capacity()) * size_of::<[u64; 2]>();
-        let lists = size_of_val(&*self.starts) + size_of_val(&*self.steps);
+    fn bytes(&self) -> usize {
+        let maps = (self.memo.shifts.capacity() + self.memo.needs.capacity()) * size_of::<[u64; 2]>();
+        let lists = size_of_val(&*self.memo.starts) + size_of_val(&*self.memo.steps);
         self.lexer.bytes()
             + self.parser.bytes()
             + self.configurations.bytes()
-            + self.held_bytes
+            + self.memo.held_bytes
             + maps
             + lists
     }
@@ -174,9 +170,9 @@ impl Machine {
 
     /// One mask for all the configurations that allow the same classes.
     pub fn mask(&mut self, allowed: Row, ends: bool) -> Arc<Mask> {
-        let mask = self.masks.entry((allowed, ends)).or_insert_with_key(|(allowed, _)| {
+        let mask = self.memo.masks.entry((allowed, ends)).or_insert_with_key(|(allowed, _)| {
             let mask = self.compiled.classes.mask(&self.compiled.vocabulary, allowed, ends);
-            self.held_bytes += mask.bytes() + allowed.bytes();
+            self.memo.held_bytes += mask.bytes() + allowed.bytes();
             Arc::new(mask)
         });
         mask.clone()
@@ -194,6 +190,23 @@ impl Machine {
     pub fn shift(&mut self, rest: u32, position: u32) -> u32 {
         let ending = self.lexer.endings.intern(&[self.lexer.terminal(position)]);
         self.after(rest, ending)
+    }
+
+    /// Past its size, keeps only the configurations, under their ids. Most rests were made for tokens that were
+    /// tried and not taken.
+    pub fn tidy(&mut self) {
+        if self.bytes() <= self.max_bytes {
+            return;
+        }
+        let old = std::mem::take(&mut self.configurations);
+        let all = || (0..old.count() as u32).map(|configuration| &old[configuration]);
+        let ids = self.parser.retain(all().flatten().map(|thread| thread.rest));
+        for threads in all() {
+            let moved = threads.iter().map(|&thread| Thread { rest: ids[thread.rest as usize], ..thread });
+            self.configurations.intern(&moved.collect::<Vec<_>>());
+        }
+        (self.memo, self.worn) = (Memo::default(), true);
+        self.max_bytes = self.max_bytes.max(2 * self.bytes());
     }
 
     #[cold]
@@ -272,26 +285,26 @@ impl Machine {
 
     #[inline]
     fn after(&mut self, rest: u32, ending: u32) -> u32 {
-        self.shifts.get(&(rest, ending)).copied().unwrap_or_else(|| {
+        self.memo.shifts.get(&(rest, ending)).copied().unwrap_or_else(|| {
             let after = self.lexer.endings[ending].iter().fold(EMPTY, |union, &terminal| {
                 let after = if terminal == IGNORED { rest } else { self.parser.after(rest, terminal) };
                 self.parser.union(union, after)
             });
-            self.shifts.insert((rest, ending), after);
+            self.memo.shifts.insert((rest, ending), after);
             after
         })
     }
 
     #[inline]
     fn start(&mut self, rest: u32) -> u32 {
-        self.starts.get(rest as usize).copied().flatten().unwrap_or_else(|| {
+        self.memo.starts.get(rest as usize).copied().flatten().unwrap_or_else(|| {
             let expected = self.parser.expected(rest);
-            let start = *self.contexts.entry(expected.row(0).into()).or_insert_with_key(|expected| {
-                self.held_bytes += size_of_val(&**expected);
+            let start = *self.memo.contexts.entry(expected.row(0).into()).or_insert_with_key(|expected| {
+                self.memo.held_bytes += size_of_val(&**expected);
                 self.lexer.start(&Sets::members(expected).collect::<Vec<_>>())
             });
-            self.starts.resize(self.starts.len().max(rest as usize + 1), None);
-            self.starts[rest as usize] = Some(start);
+            self.memo.starts.resize(self.memo.starts.len().max(rest as usize + 1), None);
+            self.memo.starts[rest as usize] = Some(start);
             start
         })
     }

@@ -128,6 +128,26 @@ impl Parser {
         terminals
     }
 
+    /// Forgets all but the `roots` and what they lead to. Returns each kept rest's new id, by its old one; the
+    /// order of ids is kept.
+    pub fn retain(&mut self, roots: impl Iterator<Item = u32>) -> Vec<u32> {
+        let old = std::mem::replace(self, Self::new(self.corners.clone()));
+        let mut kept = vec![false; old.rests.count()];
+        roots.for_each(|root| kept[root as usize] = true);
+        // A rest only leads to older ones.
+        for rest in (0..kept.len()).rev() {
+            if kept[rest] {
+                old.rests[rest as u32].iter().for_each(|&(_, then)| kept[then as usize] = true);
+            }
+        }
+        let mut ids = vec![EMPTY; kept.len()];
+        for rest in (0..kept.len()).filter(|&rest| kept[rest]) {
+            let entries = old.rests[rest as u32].iter().map(|&(symbol, then)| (symbol, ids[then as usize]));
+            ids[rest] = self.intern(&mut entries.collect());
+        }
+        ids
+    }
+
     pub fn bytes(&self) -> usize {
         let memos = (self.pushes.capacity() + self.unions.capacity()) * size_of::<[u32; 4]>();
         self.rests.bytes() + size_of_val(&*self.facts) + memos

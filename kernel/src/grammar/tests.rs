@@ -12,18 +12,24 @@ fn brackets() -> GrammarLanguage {
 }
 
 #[test]
-fn a_full_machine_is_replaced_while_running_generations_keep_theirs() {
-    let mut language = brackets();
-    language.max_machine_bytes = 0;
-    let old = language.advance(&language.start(), 0).unwrap();
-    let new = language.advance(&language.start(), 0).unwrap();
-    let machine = Arc::downgrade(&old.as_ref().unwrap().0);
-    assert!(!machine.ptr_eq(&Arc::downgrade(&new.as_ref().unwrap().0)));
+fn a_full_machine_keeps_its_generations_and_is_freed_with_them() {
+    let language = brackets();
+    let mut states = vec![language.advance(&language.start(), 0).unwrap()];
+    let machine = Arc::downgrade(&states[0].as_ref().unwrap().0);
+    for depth in 1..50 {
+        machine.upgrade().unwrap().lock().max_bytes = 0;
+        language.mask(&states[depth - 1]);
+        states.push(language.advance(&states[depth - 1], 0).unwrap());
+    }
 
-    let deeper = language.advance(&old, 0).unwrap();
-    assert_eq!(language.mask(&deeper).tokens(), [0, 1, 2]);
-    assert_eq!(language.fingerprint(&old), language.fingerprint(&new));
-    drop((old, deeper));
+    let mut fresh = language.start();
+    for old in &states {
+        fresh = language.advance(&fresh, 0).unwrap();
+        assert_eq!(language.mask(old).tokens(), language.mask(&fresh).tokens());
+        assert_eq!(language.fingerprint(old), language.fingerprint(&fresh));
+    }
+    assert_eq!(language.closing(&states[49], 1), Some(vec![2; 25]));
+    drop(states);
     assert!(machine.upgrade().is_none());
 }
 

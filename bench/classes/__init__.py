@@ -1,0 +1,1 @@
+"""Token classes on two grammars, beside xgrammar."""
