@@ -65,7 +65,12 @@ def test_a_grammar_that_gets_no_mask_is_still_analysed():
 
 @pytest.mark.parametrize(
     "grammar",
-    [example("concatenation"), OPERATORS, 'start: start start | "(" start ")" |', 'start: line+\nline: word+\nword: "a"+'],
+    [
+        example("concatenation"),
+        OPERATORS,
+        'start: start start | "(" start ")" |',
+        'start: line+\nline: word+\nword: "a"+',
+    ],
 )
 def test_optimize_reaches_constant_cost(grammar):
     report = optimize(grammar)

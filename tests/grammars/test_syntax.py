@@ -131,10 +131,11 @@ def doubling(name, last, levels):
         (doubling("T", '"a"', 5), doubling("T", '"a"', 30), "million symbols"),
         (doubling("r", '"a"', 5), doubling("r", '"a"', 60), "no text under"),
         ('start: t{"a"}\nt{x}: x | x t{x}', 'start: t{"a"}\nt{x}: x | t{u{x}}\nu{x}: x', "million symbols"),
+        ("start: /" + r"\w" * 5 + "/i", "start: /" + r"\w" * 100_000 + "/i", "Unicode classes"),
         ("start: " + "(" * 20 + '"a"' + ")" * 20, "start: " + "(" * 100_000, "nest more than"),
         ('start: "a"' + " " * 1000, 'start: "a"' + " " * 2_000_000, "the limit is"),
     ],
-    ids=["states", "nfa", "repeats", "terminals", "sentence", "templates", "brackets", "text"],
+    ids=["states", "nfa", "repeats", "terminals", "sentence", "templates", "classes", "brackets", "text"],
 )
 def test_compilation_ends_at_its_budget(small, large, message):
     assert gridsql.grammar(small, BYTES).matcher().allowed()

@@ -26,7 +26,7 @@ pub struct Analysis {
     rules: usize,
     productions: usize,
     terminals: usize,
-    /// Of the LALR(1) automaton, as are the conflicts; `None` if it is too large.
+    /// Of the LALR(1) automaton, as are the conflicts, which are counted up to 1,000; `None` if it is too large.
     states: Option<usize>,
     conflicts: Option<usize>,
     conflict_examples: Vec<String>,

@@ -54,7 +54,12 @@ impl Machine {
             return Allowance::Closing(closing.into());
         }
         let ends = self.can_end(configuration);
-        Allowance::Only(self.mask(allowed, ends))
+        let mask = self.mask(allowed, ends);
+        if Arc::ptr_eq(&mask, &self.step(configuration).mask) {
+            Allowance::Everything
+        } else {
+            Allowance::Only(mask)
+        }
     }
 
     fn need(&mut self, threads: &[Thread]) -> usize {

@@ -4,13 +4,14 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::budget::Budget;
 use super::rules::{Body, Rule, Rules};
 use crate::lr::Symbol;
 
 /// How many rules that only pass a text on are looked through for a rule's recursion.
 const MAX_DELEGATION: usize = 8;
-/// The rules that `unroll` may look into for one rule.
-const MAX_DELEGATES: usize = 256;
+/// The symbols that unrolling may look at.
+const MAX_UNROLL_STEPS: usize = 4_000_000;
 /// The bodies that inlining may make of one body.
 const MAX_COPIES: usize = 16;
 
@@ -28,7 +29,7 @@ impl Rewrite {
     pub fn apply(self, rules: &Rules, rule: usize) -> Option<Rules> {
         let mut rules = rules.clone();
         match self {
-            Self::Unroll => unroll(&mut rules, rule),
+            Self::Unroll => unroll(&mut rules, rule, &mut unroll_budget()),
             Self::Flatten => flatten(&mut rules, rule),
             Self::Inline => inline(&mut rules, rule),
             Self::Factor => factor(&mut rules, rule),
@@ -48,20 +49,24 @@ impl Rewrite {
 
 /// Unrolls every rule that is recursive at both ends. Such a rule is always ambiguous.
 pub fn unroll_all(rules: &Rules) -> Rules {
-    let mut unrolled = rules.clone();
+    let (mut unrolled, mut budget) = (rules.clone(), unroll_budget());
     for rule in 0..rules.rules.len() {
-        unroll(&mut unrolled, rule);
+        unroll(&mut unrolled, rule, &mut budget);
     }
     unrolled.reduced(|_| true).expect("a rewrite keeps the sentences")
 }
 
+fn unroll_budget() -> Budget {
+    Budget::new(MAX_UNROLL_STEPS, "its recursions cannot be unrolled")
+}
+
 /// `A: A δ A | α A | A γ | β` has the sentences `α* β γ* (δ α* β γ*)*` however they are bracketed, and so has
 /// `A: α A | β | β R` with `R: δ A | γ | γ R`.
-fn unroll(rules: &mut Rules, rule: usize) -> Option<()> {
+fn unroll(rules: &mut Rules, rule: usize, budget: &mut Budget) -> Option<()> {
     let own = Symbol::N(rule);
     let more = Symbol::N(rules.rules.len());
     let (mut bodies, mut tails, mut plain, mut right_recursive) = (Vec::new(), Vec::new(), Vec::new(), false);
-    for body in exposed(rules, rule, rule, 0, &mut FxHashSet::from_iter([rule]))? {
+    for body in exposed(rules, rule, rule, 0, &mut FxHashSet::from_iter([rule]), budget)? {
         match &body[..] {
             [only] if *only == own => {}
             [first, tail @ ..] if *first == own => {
@@ -95,9 +100,11 @@ fn exposed(
     goal: usize,
     depth: usize,
     seen: &mut FxHashSet<usize>,
+    budget: &mut Budget,
 ) -> Option<Vec<Body>> {
     let (own, mut bodies) = (Symbol::N(goal), Vec::new());
     let repeated = |symbol: Symbol| repeated(rules, symbol).filter(|_| symbol != own);
+    budget.spend(1).ok()?;
     for body in &rules.rules[rule].bodies {
         let shown = match body[..] {
             // The goal's own recursion already repeats what stands beside it.
@@ -105,14 +112,16 @@ fn exposed(
             [more, last] if last == own => repeated(more).map(|items| around(&[], &items, &[own])),
             [only @ Symbol::N(other)] => match repeated(only).filter(|items| items.contains(&vec![own])) {
                 Some(items) => Some([items, vec![vec![own, own]]].concat()),
-                None if depth < MAX_DELEGATION && seen.len() < MAX_DELEGATES && seen.insert(other) => {
-                    exposed(rules, other, goal, depth + 1, seen)
+                None if depth < MAX_DELEGATION && seen.insert(other) => {
+                    exposed(rules, other, goal, depth + 1, seen, budget)
                 }
                 None => None,
             },
             _ => None,
         };
-        bodies.extend(shown.unwrap_or_else(|| vec![body.clone()]));
+        let shown = shown.unwrap_or_else(|| vec![body.clone()]);
+        budget.spend(shown.iter().map(|body| body.len() + 1).sum()).ok()?;
+        bodies.extend(shown);
     }
     bodies.iter().any(|body| body.starts_with(&[own]) || body.ends_with(&[own])).then_some(bodies)
 }

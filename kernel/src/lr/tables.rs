@@ -34,6 +34,8 @@ pub struct Tables {
 }
 
 impl Tables {
+    /// No more conflicts than this are reported.
+    pub const MAX_CONFLICTS: usize = 1_000;
     /// What [`Tables::goto`] gives where the state has no transition.
     pub const NO_GOTO: u16 = u16::MAX;
 
@@ -60,12 +62,15 @@ impl Tables {
                     Symbol::N(nonterminal) => gotos[index * nonterminals + nonterminal] = target,
                 }
             }
-            let mut reductions: Vec<(usize, u16)> = automaton.reductions(state).collect();
+            // More reductions than terminals mean a conflict, so those left out cannot hide one.
+            let mut reductions: Vec<(usize, u16)> =
+                automaton.reductions(state).take(16 * terminals).collect();
             reductions.sort();
             for group in reductions.chunk_by(|a, b| a.0 == b.0) {
                 let (terminal, shift) = (group[0].0, row[group[0].0]);
                 match decide(grammar, shift, group) {
                     Some(action) => row[terminal] = action,
+                    None if conflicts.len() == Self::MAX_CONFLICTS => return Err(conflicts),
                     None => conflicts.push(Conflict {
                         state,
                         terminal,

@@ -112,11 +112,11 @@ def distortion(
 
 
 def _describe(report: dict[str, Any]) -> Iterator[str]:
-    yield "size       {rules} rules, {productions} productions, {terminals} terminals".format(**report)
+    yield "size       rules {rules}, productions {productions}, terminals {terminals}".format(**report)
     if report["states"] is None:
         yield "LALR(1)    too many states to count"
     else:
-        yield f"LALR(1)    {report['states']} states, {report['conflicts']} conflicts"
+        yield f"LALR(1)    states {report['states']}, conflicts {report['conflicts']}"
         yield from (f"           {example}" for example in report["conflict_examples"])
     if report["reserved"]:
         yield f"reserved   {' '.join(report['reserved'])}"

@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
+from transformers.utils import logging
 
 from gridsql.errors import GridError
 from gridsql.grammars.distortion import Logs, Model
@@ -17,6 +18,7 @@ PREFIXES_PER_PASS = 128
 class Predictor:
     def __init__(self, model: str) -> None:
         """Loads a folder or a hub name in float32, since half precision would blur small distances."""
+        logging.disable_progress_bar()  # type: ignore[no-untyped-call]
         try:
             self._tokenizer: Any = AutoTokenizer.from_pretrained(model)
             weights: Any = AutoModelForCausalLM.from_pretrained(model, dtype=torch.float32)
@@ -27,10 +29,13 @@ class Predictor:
         )
 
     def encode(self, prompt: str, *, raw: bool = False) -> list[int]:
-        """The prompt is a user's message, unless `raw` is set or the model has no chat template."""
+        """The prompt is a user's message, unless `raw` is set or the model has no chat template.
+
+        An empty text is an EOS, as between two documents.
+        """
         if self._tokenizer.chat_template and not raw:
             return ChatEncoder(self._tokenizer).encode([{"role": "user", "content": prompt}])
-        return list(self._tokenizer.encode(prompt or self._tokenizer.bos_token or "\n"))
+        return list(self._tokenizer.encode(prompt)) or [self._tokenizer.eos_token_id or 0]
 
     def after(self, prompt: Sequence[int]) -> Model:
         start = self._tree.root.then(*prompt)

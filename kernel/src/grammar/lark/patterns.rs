@@ -104,6 +104,17 @@ pub fn regex<'a>(source: &'a str, text: &str, flags: &str) -> Result<Pattern<'a>
     }
 }
 
+/// About what reading a regular expression costs, in classes as large as `\w`. Folding one's case costs more.
+pub fn wide_classes(text: &str, flags: &str) -> usize {
+    let wide = |pair: &&[u8]| match pair[0] {
+        b'\\' => b"wWdDpPSuU".contains(&pair[1]),
+        first => first == b'-' && !pair[1].is_ascii(),
+    };
+    let inline = |group: &str| group.chars().take_while(char::is_ascii_lowercase).any(|flag| flag == 'i');
+    let any_case = flags.contains('i') || text.split("(?").skip(1).any(inline);
+    text.as_bytes().windows(2).filter(wide).count() * if any_case { 20 } else { 1 }
+}
+
 /// Python's dialect of regular expressions in Rust's, where the two read the same text differently.
 fn translate(python: &str) -> String {
     let (mut rust, mut rest) = (String::new(), python);

@@ -4,10 +4,12 @@ use rustc_hash::FxHashMap;
 
 use super::patterns::{self, Pattern};
 use crate::error::{Error, Result};
-use crate::grammar::budget::at;
+use crate::grammar::budget::{Budget, at};
 
 /// How deep brackets, templates and terminals that use terminals may nest.
 pub const MAX_NESTING: usize = 64;
+const MAX_WIDE_CLASSES: usize = 5_000;
+const MAX_IGNORED: usize = 100;
 
 #[derive(Clone)]
 pub enum Expr<'a> {
@@ -49,7 +51,8 @@ pub fn is_terminal(name: &str) -> bool {
 
 pub fn parse(text: &str) -> Result<Document<'_>> {
     let rest = text.trim_start_matches('\u{feff}');
-    let mut reader = Reader { rest, line: 1, depth: 0, document: Document::default() };
+    let classes = Budget::new(MAX_WIDE_CLASSES, "its regular expressions have too many Unicode classes");
+    let mut reader = Reader { rest, line: 1, depth: 0, classes, document: Document::default() };
     while reader.skip(true) {
         let start = reader.rest;
         if reader.statement()? {
@@ -67,6 +70,7 @@ struct Reader<'a> {
     line: usize,
     /// How many brackets are open. Inside one, a line break ends nothing.
     depth: usize,
+    classes: Budget,
     document: Document<'a>,
 }
 
@@ -76,6 +80,12 @@ impl<'a> Reader<'a> {
         let line = self.line;
         let directive = if self.eat("%") { self.take_while(is_word) } else { "define" };
         match directive {
+            "ignore" if self.document.ignored.len() == MAX_IGNORED => {
+                return Err(at(
+                    line,
+                    format!("the limit is {MAX_IGNORED} %ignore statements; join some with `|`"),
+                ));
+            }
             "ignore" => {
                 let ignored = self.choice()?;
                 self.document.ignored.push((ignored, line));
@@ -215,6 +225,7 @@ impl<'a> Reader<'a> {
             }
             Some('/') => {
                 let (text, flags) = self.quoted('/', "imslux")?;
+                self.classes.spend(patterns::wide_classes(text, flags)).map_err(|error| at(line, error))?;
                 patterns::regex(self.since(start), text, flags)
             }
             _ => return Ok(None),
