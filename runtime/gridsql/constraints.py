@@ -20,8 +20,8 @@ def choice(values: Iterable[str], vocab: Vocabulary) -> Constraint:
 def grammar(text: str, vocab: Vocabulary, *, classes: bool | bytes = True) -> Constraint:
     """Allows exactly the sentences of a grammar in Lark's syntax, under any tokenisation.
 
-    Token classes are found now, unless `classes` holds stored ones. With `classes=False` every token is tried,
-    which gives the same masks slowly. The last few grammars are kept, with their classes and masks.
+    Token classes are found now, unless `classes` holds stored ones. With `classes=False` every token is
+    tried, which gives the same masks slowly. The last few grammars are kept, with their classes and masks.
     """
     return _grammar(grammar_text(text), vocab, classes)
 
