@@ -10,6 +10,8 @@ from gridsql.local import LocalModel
 from gridsql.prompting import Prompter, Sampling
 
 QUESTIONS_AT_ONCE = 14
+RESERVE = 40
+"""About how many tokens our mask holds back to close a statement, which then counts as failed."""
 
 
 class Arms:
@@ -49,6 +51,6 @@ class Arms:
 
     async def _ours(self, group, question, **how):
         answer = await self._model.ask(
-            group.role, question["question"], max_tokens=self._options.max_tokens, **how
+            group.role, question["question"], max_tokens=self._options.max_tokens + RESERVE, **how
         )
         return {"status": answer.status, "sql": answer.sql, "interventions": answer.interventions}

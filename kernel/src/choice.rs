@@ -142,13 +142,14 @@ impl Language for Choice {
         node.into()
     }
 
-    /// `fitting` keeps a value within reach, so only the last token is ever forced.
+    /// `fitting` keeps a value within reach, so this only ever refuses a budget.
     fn closing(&self, &node: &u32, left: usize) -> Option<Vec<u32>> {
         let left = u32::try_from(left).unwrap_or(UNREACHABLE);
-        (left == 1 || !self.within(node, left)).then(|| self.shortest(node))
+        (!self.within(node, left)).then(|| self.shortest(node))
     }
 
     fn fitting(&self, &node: &u32, left: usize) -> Option<Arc<Mask>> {
-        (left <= self.longest + 1).then(|| self.mask_within(node, left as u32 - 1))
+        let mask = (left <= self.longest + 1).then(|| self.mask_within(node, left as u32 - 1))?;
+        (mask.count() < self.mask(&node).count()).then_some(mask)
     }
 }

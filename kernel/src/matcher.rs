@@ -25,6 +25,8 @@ pub struct Matcher {
     reserve: Option<Reserve>,
     /// What the budget leaves of this step's mask, if not all.
     fitting: Option<Arc<Mask>>,
+    /// The first position at which it did not leave all.
+    narrowed: Option<usize>,
 }
 
 /// The tokens that close the sentence, forced from position `from` on.
@@ -53,6 +55,7 @@ impl Matcher {
             end: None,
             reserve: None,
             fitting: None,
+            narrowed: None,
         };
         if let Some(given) = max_tokens {
             let needed = matcher.path.closing(given.max(1)).map_or(0, |tokens| tokens.len()) + 1;
@@ -86,9 +89,9 @@ impl Matcher {
         self.end.is_some()
     }
 
-    /// Whether the budget took over from the model, so that the sentence may say less than meant.
+    /// Whether the budget took a choice from the model, so that the sentence may say less than meant.
     pub fn closed_by_reserve(&self) -> bool {
-        self.reserve.is_some()
+        self.reserve.is_some() || self.narrowed.is_some()
     }
 
     pub fn fingerprint(&self) -> u64 {
@@ -271,6 +274,7 @@ impl Matcher {
         let from = self.tokens.len();
         let left = self.max_tokens.unwrap_or(0).saturating_sub(from).max(1);
         self.fitting = self.path.fitting(left);
+        self.narrowed = self.narrowed.or(self.fitting.is_some().then_some(from));
         // An EOS that was the only way on anyway has cut nothing short.
         let closing = self.path.closing(left).filter(|_| !self.only_ends(&self.path.mask()));
         self.reserve = closing.map(|tokens| Reserve { from, tokens });
@@ -280,6 +284,7 @@ impl Matcher {
         self.tokens.truncate(position);
         self.path.truncate(position);
         self.end.take_if(|end| *end >= position);
+        self.narrowed.take_if(|from| *from > position);
         self.reserve.take_if(|reserve| reserve.from > position);
         self.apply_budget();
     }

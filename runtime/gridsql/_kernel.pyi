@@ -49,7 +49,7 @@ class Matcher:
     def finished(self) -> bool: ...
     @property
     def closed_by_reserve(self) -> bool:
-        """Whether the budget took over from the model."""
+        """Whether the budget took a choice from the model."""
     def trace(self) -> Trace:
         """Replays the accepted tokens, with the GIL released."""
 

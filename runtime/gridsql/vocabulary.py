@@ -147,7 +147,8 @@ def _eos(files: _ModelFiles, pieces: dict[int, str]) -> list[int]:
         config = files.read("config.json")
         ids = config.get("eos_token_id", config.get("text_config", {}).get("eos_token_id"))
     name = files.read("tokenizer_config.json").get("eos_token")
-    name = name or files.read("special_tokens_map.json").get("eos_token")
+    if not name and ids is None:
+        name = files.read("special_tokens_map.json").get("eos_token")
     name = name["content"] if isinstance(name, dict) else name
     named = [token for token, piece in pieces.items() if piece == name]
     return named + ([ids] if isinstance(ids, int) else ids or [])

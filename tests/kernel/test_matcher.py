@@ -109,9 +109,10 @@ def test_an_impossible_rollback_is_an_error_that_changes_nothing(count):
 
 
 def test_the_budget_is_blamed_only_when_it_took_a_choice_away():
-    assert after([*b"xy", EOS], max_tokens=3).closed_by_reserve
-    assert not after([*b"xy", EOS], max_tokens=4).closed_by_reserve
-    assert not after([*b"xyz", EOS], max_tokens=4).closed_by_reserve
+    constraint = gridsql.choice(["xy", "xyz"], VOCAB)
+    assert after([*b"xy", EOS], constraint, 3).closed_by_reserve
+    assert not after([*b"xy", EOS], constraint, 4).closed_by_reserve
+    assert not after([*b"xyz", EOS], constraint, 4).closed_by_reserve
 
 
 def test_a_forced_run_stops_where_the_model_has_a_choice_of_token():

@@ -1,0 +1,57 @@
+import asyncio
+import json
+import sys
+from pathlib import Path
+
+import pytest
+from typer.testing import CliRunner
+
+import gridsql
+from gridsql.cli import app
+from gridsql.local import LocalModel
+from tests.vocabularies import SMOLLM2
+
+SHOP = Path(__file__).parents[2] / "examples" / "shop"
+SUPPORT = gridsql.load(SHOP).role("support")
+QUESTION = "How many orders are there?"
+
+
+@pytest.fixture(scope="module")
+def smollm2():
+    return LocalModel(SMOLLM2)
+
+
+def ask(*options, question=QUESTION, name=SMOLLM2):
+    return CliRunner().invoke(app, ["ask", "-f", str(SHOP), "--role", "support", "--model", name, *options, question])
+
+
+def test_the_command_prints_a_statement_with_the_roles_row_filter(smollm2, monkeypatch):
+    monkeypatch.setattr(gridsql.local, "LocalModel", lambda *_: smollm2)
+    options = ["--attr", "tenant_id=4711", "--max-tokens", "64", "--candidates", "1"]
+    plain, as_json = ask(*options), ask(*options, "--json")
+    assert (plain.exit_code, as_json.exit_code) == (0, 0)
+    assert "4711" in plain.stdout
+    assert json.loads(as_json.stdout).items() >= {"status": "ok", "sql": plain.stdout.strip()}.items()
+
+
+def test_giving_up_on_beaten_candidates_never_changes_the_answer(smollm2, monkeypatch):
+    def answer():
+        return asyncio.run(smollm2.ask(SUPPORT, QUESTION, {"tenant_id": 1}, max_tokens=40, candidates=4))
+
+    pruned, decode = answer(), smollm2.decoder.decode
+    monkeypatch.setattr(smollm2.decoder, "decode", lambda *arguments: decode(*arguments[:3]))
+    assert (pruned.status, pruned.sql) == ("ok", answer().sql)
+
+
+def test_what_would_deny_any_answer_is_reported_before_a_model_loads(tmp_path):
+    missing_attribute, missing_model = ask(name=str(tmp_path)), ask("--attr", "tenant_id=1", name=str(tmp_path))
+    assert (missing_attribute.exit_code, missing_model.exit_code) == (2, 2)
+    assert "tenant_id" in missing_attribute.stderr
+    assert "tokenizer.json" in missing_model.stderr
+
+
+def test_without_torch_the_error_names_the_extra(monkeypatch):
+    for name in [name for name in sys.modules if name.startswith("gridsql.local")]:
+        monkeypatch.delitem(sys.modules, name)
+    monkeypatch.setitem(sys.modules, "torch", None)
+    assert "gridsql[ask]" in ask("--attr", "tenant_id=1").stderr
