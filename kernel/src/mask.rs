@@ -52,6 +52,11 @@ impl Row {
         })
     }
 
+    /// BLAKE2b-256 of the words, little-endian.
+    pub fn digest(&self) -> Digest {
+        digest(&self.0.iter().flat_map(|word| word.to_le_bytes()).collect::<Vec<_>>())
+    }
+
     /// For a cache's accounts.
     pub fn bytes(&self) -> usize {
         size_of::<Self>() + size_of_val(&*self.0)
@@ -69,12 +74,11 @@ pub struct Mask {
     /// In any order, with repeats: sorting would cost a cold step more than it saves.
     extra: Box<[u32]>,
     count: OnceLock<usize>,
-    digest: OnceLock<Digest>,
 }
 
 impl Mask {
     pub fn new(base: Option<Arc<Row>>, extra: Vec<u32>) -> Self {
-        Self { base, extra: extra.into(), count: OnceLock::new(), digest: OnceLock::new() }
+        Self { base, extra: extra.into(), count: OnceLock::new() }
     }
 
     /// Overwrites all of `row`, which is at least as wide as the vocabulary.
@@ -94,19 +98,12 @@ impl Mask {
     }
 
     pub fn count(&self) -> usize {
-        *self.count.get_or_init(|| self.row(0).count())
+        *self.count.get_or_init(|| self.row().count())
     }
 
     /// Ascending.
     pub fn tokens(&self) -> Vec<u32> {
-        self.row(0).tokens().collect()
-    }
-
-    /// BLAKE2b-256 of the vocabulary's `words`, little-endian. Hashing takes 50 times as long as
-    /// filling, so the digest is kept.
-    pub fn digest(&self, words: usize) -> Digest {
-        let bytes = || self.row(words).0.iter().flat_map(|word| word.to_le_bytes()).collect::<Vec<_>>();
-        *self.digest.get_or_init(|| digest(&bytes()))
+        self.row().tokens().collect()
     }
 
     /// For a cache's accounts. The base counts when no one else holds it.
@@ -115,11 +112,10 @@ impl Mask {
         size_of::<Self>() + size_of_val(&*self.extra) + own.map_or(0, |base| base.bytes())
     }
 
-    /// Written out in at least `words` words.
-    fn row(&self, words: usize) -> Row {
+    fn row(&self) -> Row {
         let base = self.base.as_ref().map_or(0, |base| base.0.len());
         let extra = self.extra.iter().max().map_or(0, |&last| last as usize / 32 + 1);
-        let mut row = Row::new(words.max(base).max(extra));
+        let mut row = Row::new(base.max(extra));
         self.fill(&mut row.0);
         row
     }

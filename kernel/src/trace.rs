@@ -4,10 +4,18 @@
 //! thread, and in return the decode thread records nothing, drafts that were rolled back leave no
 //! mark, and recording and verifying are the same code.
 
+use std::sync::Arc;
+
+use crate::cache::Cache;
 use crate::constraint::Constraint;
 use crate::error::{Error, Result};
-use crate::mask::{Digest, digest};
+use crate::mask::{Digest, Row, digest};
 use crate::matcher::Matcher;
+
+const CACHE_BYTES: usize = 32 << 20;
+
+/// The digest and size of recent masks. Looking a row up takes a tenth of the time of hashing it.
+type Summaries = Cache<Arc<Row>, (Digest, usize)>;
 
 pub struct Step {
     pub position: u32,
@@ -46,10 +54,15 @@ impl Trace {
         let vocabulary = constraint.vocabulary();
         let mut matcher = Matcher::new(constraint, max_tokens)?;
         let mut steps = Vec::with_capacity(tokens.len());
+        let summaries = vocabulary.shared("trace", || Summaries::new(CACHE_BYTES));
+        let mut row = Row::new(vocabulary.words());
         for (&token, position) in tokens.iter().zip(0..) {
-            let (mask, fingerprint) = (matcher.mask(), matcher.fingerprint());
-            let blocked = (vocabulary.len() - mask.count()) as u32;
-            steps.push(Step { position, fingerprint, mask: mask.digest(vocabulary.words()), token, blocked });
+            matcher.fill(&mut row.0);
+            let (mask, allowed) = summaries.get(&row).unwrap_or_else(|| {
+                summaries.insert(Arc::new(row.clone()), (row.digest(), row.count()), row.bytes())
+            });
+            let (fingerprint, blocked) = (matcher.fingerprint(), (vocabulary.len() - allowed) as u32);
+            steps.push(Step { position, fingerprint, mask, token, blocked });
             if !matcher.accept(token) {
                 return Err(Error(format!("token {token} is not allowed at position {position}")));
             }
