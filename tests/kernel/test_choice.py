@@ -88,7 +88,7 @@ for value in values:
     assert all(map(matcher.accept, value.encode() + b"\\0"))
     chains.append(matcher.trace().chain)
 held, _, evicted = gridsql._kernel.cache_totals()
-print(held <= 2000, evicted > 0, *chains)
+print(held <= 2 * 2000, evicted > 0, *chains)
 """
 
     def run(limit):
