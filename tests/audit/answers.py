@@ -65,7 +65,7 @@ class Server:
         tokens = [*self.vocabulary.encode(sql.encode()), self.vocabulary.eos[0]]
         return trace(self.constraint, self.vocabulary, tokens, 256)
 
-    def wander(self, rng, max_tokens=48):
+    def wander(self, rng, max_tokens=128):
         """A random generation, with drafts that are rolled back."""
         matcher = self.constraint.matcher(max_tokens)
         while not matcher.finished:

@@ -22,7 +22,7 @@ def main(folder):
     repair = server.spell("SELECT status FROM orders")
     repair.repair = True
     records = [
-        server.answer(server.wander(random.Random(1), max_tokens=16), repair),
+        server.answer(server.wander(random.Random(1)), repair),
         server.check("SELECT name FROM items"),
         server.check("SELECT card FROM orders"),
         Record(route="/v1/sql", outcome="denied", reason="unauthenticated: the bearer token is not valid"),

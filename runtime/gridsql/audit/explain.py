@@ -4,10 +4,10 @@ A record keeps only the digest of each mask, so the alternatives are rebuilt, an
 has proved that they are the recorded ones.
 """
 
-import heapq
 from dataclasses import dataclass
+from itertools import pairwise
 
-from gridsql._kernel import Matcher, Vocabulary
+from gridsql._kernel import Vocabulary
 from gridsql.audit.record import Generation, Record
 from gridsql.audit.replay import Replay, Replayer
 
@@ -38,30 +38,37 @@ def explain(replayer: Replayer, record: Record, limit: int) -> tuple[Replay, lis
 def _choices(replayer: Replayer, record: Record, generation: Generation, limit: int) -> list[Choice]:
     vocabulary = replayer.vocabulary(record)
     matcher = replayer.constraint(record).matcher(generation.max_tokens)
+    tables = () if record.constraint else replayer.role(record).tables
+    names = {item.name.casefold() for table in tables for item in (table, *table.columns)}
     choices = []
     for step in generation.steps:
-        others = _alternatives(matcher, vocabulary, step.token, limit)
+        allowed = [_spell(vocabulary, token) for token in matcher.allowed()]
         text = _spell(vocabulary, step.token)
-        choices.append(Choice(step.token, step.blocked, text, len(vocabulary) - step.blocked, others))
+        choices.append(
+            Choice(step.token, step.blocked, text, len(allowed), _sample(allowed, text, names)[:limit])
+        )
         matcher.accept(step.token)
     return choices
 
 
-def _alternatives(matcher: Matcher, vocabulary: Vocabulary, chosen: int, limit: int) -> list[str]:
-    """Whole words say more than their prefixes and other spellings, so those are left out.
+def _sample(allowed: list[str], chosen: str, names: set[str]) -> list[str]:
+    """One spelling of each word, the most telling first.
 
-    The end and the longest come first, unless thousands are allowed, as in a string: then the longest
-    are oddities, and the lowest ids, which tokenizers give to common text, stand for them all.
+    Those are the end, then the role's tables and columns, then words that no other word continues.
+    Ties stay in the order of the ids, and tokenizers give the lowest to the most common text.
     """
-    spelled = {_spell(vocabulary, token): token for token in reversed(matcher.allowed()) if token != chosen}
-    words = {text.strip().casefold() or " ": text for text in sorted(spelled, key=lambda t: -spelled[t])}
-    order = sorted(words)
-    whole = [word for word, after in zip(order, [*order[1:], ""], strict=False) if not after.startswith(word)]
+    spelling = {_word(text): text for text in reversed(allowed)}
+    continued = {word for word, after in pairwise(sorted(spelling)) if after.startswith(word)}
+    starts = {start for name in names for start in (name, name.partition("_")[0])}
+    words = [word for word in dict.fromkeys(map(_word, allowed)) if word != _word(chosen)]
+    words.sort(
+        key=lambda word: (word != END, word.lstrip(".") not in starts, word in continued, not word.isalpha())
+    )
+    return [spelling[word] for word in words]
 
-    def rank(word: str) -> tuple[bool, int]:
-        return word != END, spelled[words[word]] if len(whole) > 1000 else -len(word)
 
-    return [words[word] for word in heapq.nsmallest(limit, whole, key=rank)]
+def _word(text: str) -> str:
+    return text.strip().casefold()
 
 
 def _spell(vocabulary: Vocabulary, token: int) -> str:

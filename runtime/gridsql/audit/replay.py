@@ -83,9 +83,9 @@ class Replayer:
     def constraint(self, record: Record) -> _kernel.Constraint:
         if record.constraint and record.revision:
             return self._callers_own(record.constraint, record.revision, self.vocabulary(record))
-        return self._constraint(self._role(record), self.vocabulary(record))
+        return self._constraint(self.role(record), self.vocabulary(record))
 
-    def _role(self, record: Record) -> Role:
+    def role(self, record: Record) -> Role:
         if record.revision is None or record.role is None:
             raise AuditError("the record names no artifact or no role")
         return self._policy(record.revision).role(record.role)
@@ -114,7 +114,7 @@ class Replayer:
     def _verdict(self, record: Record) -> None:
         if record.statement is None:
             raise AuditError("the record has a secured statement and no statement")
-        verdict = self._role(record).check(record.statement, record.attributes)
+        verdict = self.role(record).check(record.statement, record.attributes)
         if record.sql is None:
             if verdict.allowed:
                 raise AuditError("the denied statement passes the check")
