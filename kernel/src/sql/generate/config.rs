@@ -149,6 +149,7 @@ impl Config {
         let entry = match reduction.hook {
             Some(hook) => self.reduced(env, hook, kept)?,
             None if reduction.length == 1 => self.stack[kept],
+            None if reduction.length == 0 => Entry::with(self.top().flags & Flags::WHOLE),
             None => Entry::default(),
         };
         self.stack.truncate(kept);

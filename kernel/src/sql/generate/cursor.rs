@@ -17,7 +17,7 @@ use crate::sql::lexer::{is_space, may_follow};
 use crate::sql::syntax::{Hole, Terminal, Terminals};
 
 /// In a row.
-pub const MAX_SPACES: u8 = 24;
+pub const MAX_SPACES: u8 = 40;
 
 /// A configuration between two lexemes.
 pub struct Node {
@@ -199,7 +199,9 @@ impl Cursor {
         if is_space(byte) {
             let spaces = if let After::Spaces(spaces) = after { spaces } else { 0 };
             self.lexeme = Lexeme::Gap(After::Spaces(spaces + 1));
-            return (spaces < MAX_SPACES && after != After::Symbol(b'.')).then_some(());
+            // A dot touches both its names.
+            let dotted = after == After::Symbol(b'.') || self.node.follow == Terminals::of(env.rules.dot);
+            return (spaces < MAX_SPACES && !dotted).then_some(());
         }
         let style = match byte {
             b'0'..=b'9' => Style::Number,

@@ -18,7 +18,7 @@ use crate::sql::syntax::Terminals;
 
 const CACHE_BYTES: usize = 16 << 20;
 /// Those that are valid only in some places, or only with literal arguments. `check` takes them.
-const NEVER: [&str; 5] = ["convert", "grouping", "json_value", "mode", "row"];
+const NEVER: [&str; 7] = ["convert", "grouping", "grouping_id", "interval", "json_value", "mode", "row"];
 /// MySQL's grammar takes only a literal for the arguments past this many.
 const MYSQL_LITERALS: [(&str, usize); 10] = [
     ("curtime", 0),

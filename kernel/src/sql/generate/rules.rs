@@ -55,6 +55,7 @@ pub struct Rules {
     pub constants: Terminals,
     pub open: Terminal,
     pub close: Terminal,
+    pub dot: Terminal,
 }
 
 impl Rules {
@@ -121,6 +122,7 @@ impl Rules {
             constants: [terminal("null"), terminal("true"), Hole::String as Terminal].into_iter().collect(),
             open: terminal("("),
             close: terminal(")"),
+            dot: terminal("."),
             states,
         }
     }

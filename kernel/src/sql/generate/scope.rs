@@ -391,7 +391,10 @@ impl Scope {
                     | left(0) << 8
                     | u64::from(status.width.unwrap_or(0).min(HORIZON))
             }
-            Clause::Set => bits(&[self.targets(env).next().is_some()]),
+            Clause::From | Clause::Set if status.verb == Some(Verb::Update) && !self.frame.outputs.is_empty() => {
+                let enforced = self.target_values(self.frame.outputs.len() - 1).is_some();
+                bits(&[enforced, self.targets(env).next().is_some()])
+            }
             _ => 0,
         };
         let facts = bits(&[
