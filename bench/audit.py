@@ -77,7 +77,7 @@ def fill(root: Path, records: int, per_segment: int) -> None:
             path.write_bytes(segment.data)
             previous = segment.digest
     heads = Trust(heads={"bench": Head(sequence, previous, RECORD.time)})
-    publish(root / "trust", heads.add(key.public_entry()).entries(), sync=False)
+    publish(root / "trust", heads.add(key.public_entry()).entries())
 
 
 def verification(records: int, per_segment: int) -> None:

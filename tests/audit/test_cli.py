@@ -1,5 +1,6 @@
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 from typer.testing import CliRunner
@@ -56,22 +57,19 @@ def test_a_question_cannot_control_the_terminal(run, records):
 
 
 @pytest.mark.parametrize("options", [[], ["--json"]])
-@pytest.mark.parametrize("damage", ["edit", "tail", "everything"])
+@pytest.mark.parametrize("damage", [Path.unlink, lambda file: file.write_bytes(file.read_bytes() + b"\n")])
 def test_every_command_fails_on_a_damaged_log(run, records, folder, options, damage):
     commands = [["list"], ["verify"], ["replay"], ["replay", records[0].id], ["show", records[0].id]]
     assert [run(*words, *options).exit_code for words in commands] == [0] * 5
-    first, _, last = sorted(folder.root.glob("audit/*/*/*"))
-    if damage == "edit":
-        first.write_bytes(first.read_bytes() + b"\n")
-    elif damage == "tail":
-        last.unlink()
-        assert run(*commands.pop(), *options).exit_code == 1
-    else:
-        shutil.rmtree(folder.root / "audit")
-    assert [run(*words, *options).exit_code for words in commands[:3]] == [1] * 3
-    if damage != "tail":
-        with pytest.raises(AuditError, match="no sound record"):
-            run(*commands[-1], *options)
+    damage(max(folder.root.glob("audit/*/*/*")))
+    assert [run(*words, *options).exit_code for words in commands] == [1] * 5
+
+
+def test_a_log_that_was_removed_is_not_an_empty_one(run, records, folder):
+    shutil.rmtree(folder.root / "audit")
+    assert "lacks segments 0 to 2" in run("verify").stderr
+    with pytest.raises(AuditError, match="no sound record"):
+        run("show", records[0].id)
 
 
 def test_keys_that_are_given_replace_the_folders_own(run, records, tmp_path):

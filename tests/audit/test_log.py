@@ -11,6 +11,7 @@ from gridsql.audit import AuditError, AuditLog, SigningKey, Trust, open_log
 from gridsql.audit.reader import Reader
 from gridsql.audit.record import encode
 from gridsql.audit.segment import Segment, segment_key
+from gridsql.audit.spool import Spool
 from gridsql.store import open_store
 from tests.audit.helpers import read, sample, trust_of, write
 
@@ -115,6 +116,16 @@ def test_a_live_writer_keeps_its_spool(folder, gate, rng):
         assert (spooled(folder), read(folder)) == (1, [])
         gate.set()
     assert len(read(folder)) == 1
+
+
+def test_a_writer_that_dies_later_is_recovered_without_a_restart(folder, monkeypatch, rng):
+    monkeypatch.setattr("gridsql.audit.log.SWEEP_SECONDS", 0.01)
+    record = sample(rng)
+    with open_log(folder):
+        other = Spool(folder.root / "spool", "other")
+        other.write(0, 0, encode(record), sync=True)
+        other.close()
+        assert wait_for(lambda: read(folder), "recovery") == [record]
 
 
 def test_an_object_in_the_way_is_never_taken_for_the_segment(folder, rng):

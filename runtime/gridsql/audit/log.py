@@ -30,6 +30,7 @@ from gridsql.store import FolderStore, Store, is_digest
 Wait = Literal["store", "spool"]
 
 MAX_RECORD = 32 << 20
+SWEEP_SECONDS = 30
 _FULL_BATCH = 4 << 20
 
 logger = logging.getLogger(__name__)
@@ -95,14 +96,17 @@ class AuditLog:
         self._latest = datetime.now(UTC)
         self._faults: dict[str, str] = {}
         self._closing = False
+        self._swept = threading.Event()
         self._stopped = threading.Event()
         try:
             self._shipper.key()
             self._spool.create()
         except OSError as error:
             raise AuditError(f"cannot start the audit log: {error}") from error
-        self._recovery = _start(partial(self._persist, "recovery", partial(self._recover, spool)))
-        self._threads = [_start(self._spool_forever), _start(self._ship_forever), self._recovery]
+        loops = self._spool_forever, self._ship_forever, partial(self._recover_forever, spool)
+        self._threads = [threading.Thread(target=loop, name="gridsql-audit", daemon=True) for loop in loops]
+        for thread in self._threads:
+            thread.start()
 
     async def append(self, record: Record) -> None:
         """Return once the record is durable, or raise `AuditError`: then nothing may be released.
@@ -160,7 +164,7 @@ class AuditLog:
             self._closing = True
             self._changed.notify_all()
             self._changed.wait_for(lambda: not self.backlog, deadline - time.monotonic())
-        self._recovery.join(0 if "recovery" in self._faults else max(0, deadline - time.monotonic()))
+        self._swept.wait(deadline - time.monotonic())
         with self._changed:
             self._stopped.set()
             self._changed.notify_all()
@@ -263,6 +267,12 @@ class AuditLog:
         self._shipper.ship(self.chain, batch.sequence, batch.lines)
         self._spool.remove(batch.sequence)
 
+    def _recover_forever(self, root: Path) -> None:
+        """On a shared volume, a writer can die long after this one has started."""
+        while self._persist("recovery", partial(self._recover, root)):
+            if self._stopped.wait(SWEEP_SECONDS):
+                return
+
     def _recover(self, root: Path) -> None:
         failure = None
         for spool in Spool.abandoned(root):
@@ -270,6 +280,7 @@ class AuditLog:
                 self._shipper.finish(spool)
             except Exception as error:  # One chain that cannot be finished must not hold back the rest.
                 failure = error
+        self._swept.set()
         if failure:
             raise failure
 
@@ -295,12 +306,6 @@ class AuditLog:
             self._faults[task] = str(error)
         elif self._faults.pop(task, None) is not None:
             logger.info("the audit %s works again", task)
-
-
-def _start(work: Callable[[], object]) -> threading.Thread:
-    thread = threading.Thread(target=work, name="gridsql-audit", daemon=True)
-    thread.start()
-    return thread
 
 
 def _settle(futures: list[Future[None]], failure: AuditError | None) -> None:

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from datetime import datetime
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from itertools import takewhile
 
 from gridsql.audit.record import AuditError, Record, id_time
@@ -21,6 +21,7 @@ from gridsql.audit.trust import Trust
 from gridsql.store import AUDIT, FolderStore, NotFound, Store
 
 MAX_LISTED = 100
+SMALL_LOG = 1000
 _READ_AHEAD = 16
 
 
@@ -73,8 +74,7 @@ class Reader:
         """Check every segment, or all that may hold a record from `since` on."""
         if self._trust is None:
             raise AuditError("verifying needs the trusted public keys")
-        for chain, runs in self._plan(since).items():
-            deque(self._segments(chain, runs), maxlen=0)
+        self._walk(since)
         return self.report
 
     def records(self, since: datetime | None = None, until: datetime | None = None) -> Iterator[Record]:
@@ -89,9 +89,20 @@ class Reader:
         wanted = record_id.lower()
         return next((record for record in self.records(id_time(record_id)) if record.id == wanted), None)
 
+    def check_all_if_small(self, since: datetime | None) -> None:
+        """After a search, which reads little: report on the whole log if that takes only a moment."""
+        if sum(len(run) for runs in self._index.values() for run in runs) <= SMALL_LOG:
+            self.report, self._done = Report(), 0
+            del self._index
+            self._walk(since)
+
+    def _walk(self, since: datetime | None) -> None:
+        for chain, runs in self._plan(since).items():
+            deque(self._segments(chain, runs), maxlen=0)
+
     def _plan(self, since: datetime | None) -> dict[str, list[range]]:
         """The segments to read. Those that should be there and are not become faults."""
-        stored = self._index()
+        stored = self._index
         plan = {}
         for chain in sorted(stored.keys() | self._heads.keys()):
             runs, first = stored.get(chain, []), 0
@@ -110,6 +121,7 @@ class Reader:
         self._total = sum(len(run) for runs in plan.values() for run in runs)
         return plan
 
+    @cached_property
     def _index(self) -> dict[str, list[range]]:
         chains: dict[str, list[range]] = {}
         for entry in self.store.list(AUDIT):

@@ -41,7 +41,7 @@ class Shipper:
         """The key to sign with now. A file is read each time, so that rotation needs no restart."""
         key = _parse_key(self._key.read_bytes()) if isinstance(self._key, Path) else self._key
         if self._trust and key.id not in self._published:
-            publish(self._trust, key.public_entry(), sync=True)
+            publish(self._trust, key.public_entry())
             self._published.add(key.id)
         return key
 
@@ -64,7 +64,7 @@ class Shipper:
             records = _summaries(stored)
         head = Head(sequence, segment.digest, records[-1].time)
         if self._trust:
-            publish(self._trust, Trust(heads={chain: head}).entries(), sync=False)
+            publish(self._trust, Trust(heads={chain: head}).entries())
         self.heads[chain] = head
 
     def finish(self, spool: Spool) -> None:

@@ -17,6 +17,9 @@ from gridsql.audit.record import AuditError, decode
 from gridsql.audit.trust import CHAIN
 from gridsql.store import make_folder, sync_folder
 
+_LOCK = "lock"
+"""A file open for writing, because NFS would lock a folder only on this machine."""
+
 
 class Spool:
     def __init__(self, root: Path, chain: str) -> None:
@@ -27,7 +30,7 @@ class Spool:
     @classmethod
     def abandoned(cls, root: Path) -> Iterator[Self]:
         """The spools whose writers are gone, each locked until the next is asked for."""
-        for folder in sorted(root.iterdir()):
+        for folder in sorted(root.glob("*")):
             if not re.fullmatch(CHAIN, folder.name):
                 continue
             spool = cls(root, folder.name)
@@ -91,16 +94,18 @@ class Spool:
 
     def close(self) -> None:
         """Unlock the folder, and remove it if it is empty."""
-        with contextlib.suppress(OSError):
-            self._folder.rmdir()
         self._release()
+        with contextlib.suppress(OSError):
+            if not self.sequences():
+                (self._folder / _LOCK).unlink(missing_ok=True)
+                self._folder.rmdir()
 
     def _path(self, sequence: int) -> Path:
         return self._folder / f"{sequence:012}.jsonl"
 
     def _take(self, folder: Path) -> None:
         self._release()
-        self._lock = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+        self._lock = os.open(folder / _LOCK, os.O_RDWR | os.O_CREAT, 0o666)
         try:
             fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except OSError:

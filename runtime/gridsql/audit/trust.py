@@ -162,18 +162,17 @@ def _config_maps(document: Any) -> Iterator[tuple[str, Mapping[str, str]]]:
             raise AuditError("expected a folder, a public key in PEM, a ConfigMap or a List of ConfigMaps")
 
 
-def publish(folder: Path, entries: Mapping[str, str], *, sync: bool) -> None:
-    """Write entries as files, each atomically."""
+def publish(folder: Path, entries: Mapping[str, str]) -> None:
+    """Write entries as files, each atomically and durably."""
     make_folder(folder)
     for name, text in entries.items():
         staged = folder / f".{secrets.token_hex(8)}"
         try:
-            (write_file if sync else Path.write_bytes)(staged, text.encode())
+            write_file(staged, text.encode())
             staged.replace(folder / name)
         finally:
             staged.unlink(missing_ok=True)
-    if sync:
-        sync_folder(folder)
+    sync_folder(folder)
 
 
 def state_folder(store: Store) -> Path:

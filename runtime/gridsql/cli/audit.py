@@ -88,16 +88,19 @@ def show(
     record_id: Annotated[str, typer.Argument(metavar="ID", help="The `audit_id` of a response.")],
     store: StoreUrl,
     alternatives: Annotated[int, typer.Option(min=0, help="How many other tokens to show at a step.")] = 8,
+    since: Annotated[str | None, typer.Option(metavar="TIME", help="Ignore damage before this time.")] = None,
     trust: TrustPaths = None,
     json: Json = False,
 ) -> None:
     """Explain a record: the grants it used, and at each step what was chosen and what else was allowed."""
     from gridsql.audit import render
     from gridsql.audit.explain import explain
+    from gridsql.audit.query import parse_time
     from gridsql.audit.replay import Replayer
 
     with _reading(store, trust, "Searching") as reader:
         record = _find(reader, record_id)
+        reader.check_all_if_small(parse_time(since))
     replay, choices = explain(Replayer(reader.store), record, alternatives)
     if json:
         fields = _fields(record, steps=True)
@@ -164,6 +167,8 @@ def replay(
                 counts["steps"] += sum(len(generation.steps) for generation in record.generations)
             elif len(failures) < MAX_LISTED:
                 failures.append({"id": record.id} | vars(result))
+        if record_ids:
+            reader.check_all_if_small(query.since)
     ok = reader.report.ok and not failures
     if json:
         print(_json({"ok": ok, **counts, "failures": failures, "faults": reader.report.faults}))
