@@ -39,7 +39,8 @@ def _choices(replayer: Replayer, record: Record, generation: Generation, limit: 
     vocabulary = replayer.vocabulary(record)
     matcher = replayer.constraint(record).matcher(generation.max_tokens)
     tables = () if record.constraint else replayer.role(record).tables
-    names = {item.name.casefold() for table in tables for item in (table, *table.columns)}
+    names = {table.name.casefold() for table in tables}
+    names |= {column.name.casefold() for table in tables for column in table.columns}
     choices = []
     for step in generation.steps:
         allowed = [_spell(vocabulary, token) for token in matcher.allowed()]
