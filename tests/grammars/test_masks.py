@@ -132,18 +132,21 @@ def test_stored_classes_give_the_same_masks_and_only_for_their_own_grammar():
             gridsql.grammar(text, vocab, classes=damaged)
 
 
-def test_a_budget_takes_over_only_when_no_token_can_be_spared():
-    constraint = gridsql.grammar(example("delegation"), BYTES)
-    matcher = constraint.matcher(max_tokens=8)
+@pytest.mark.parametrize(
+    ("budget", "pairs", "closed"), [(7, 3, True), (8, 3, True), (9, 4, True), (20, 4, False)]
+)
+def test_a_budget_leaves_the_model_every_token_that_fits(budget, pairs, closed):
+    matcher = gridsql.grammar(example("delegation"), BYTES).matcher(budget)
+    for _ in range(4):
+        matcher.accept(ord("a"))
     while not matcher.finished:
-        matcher.accept(matcher.allowed()[0])
-    assert (BYTES.decode(matcher.tokens), matcher.closed_by_reserve) == (b"aaabbb", False)
-    matcher = constraint.matcher(max_tokens=7)
-    while not matcher.finished:
-        matcher.accept(matcher.allowed()[0])
-    assert (BYTES.decode(matcher.tokens), matcher.closed_by_reserve) == (b"aaabbb", True)
+        matcher.accept(matcher.allowed()[-1])
+    assert (BYTES.decode(matcher.tokens), matcher.closed_by_reserve) == (b"a" * pairs + b"b" * pairs, closed)
+
+
+def test_a_budget_too_small_for_any_sentence_is_refused():
     with pytest.raises(gridsql.GridError, match="at least 3"):
-        constraint.matcher(max_tokens=2)
+        gridsql.grammar(example("delegation"), BYTES).matcher(max_tokens=2)
 
 
 def test_a_budget_closes_a_sentence_whose_forks_pile_up():
