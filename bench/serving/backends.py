@@ -116,7 +116,7 @@ def steps(folder, batch):
     for work, (tenant, recipe, name, peers) in works.items():
         replay = _Replay(batch, _common_texts(tenant, recipe.build(vocabulary("smollm2"))[name]))
         ticket = shelf.put(recipe)
-        tag = {"extra_args": backend.tag(ticket.name, name, MAX_TOKENS)}
+        tag = {"extra_args": backend.tag(ticket.name, name, MAX_TOKENS if name == ONLY else None)}
         free = make_scheduler(
             config := configure(batch=batch), kind=Scheduler, manager=StructuredOutputManager(config)
         )
@@ -159,7 +159,7 @@ def choice(folder, batch):
         ticket = engine.shelf.put(Recipe("choice", to_json(values)))
 
         async def generate(prompt):
-            await engine.generate(Order(ticket, ONLY, prompt, 32, "salt"), output := Output())
+            await engine.generate(Order(ticket, ONLY, prompt, 32, 32, "salt"), output := Output())
             return len(output.tokens)
 
         try:

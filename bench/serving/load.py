@@ -33,7 +33,7 @@ STATES = ("paid", "new", "shipped", "late", "open", "lost", "returned", "held", 
 
 def _ask(server, rng, **fields):
     question = rng.choice(QUESTIONS).format(rng.choice(STATES))
-    return server.ask(rng.choice(("support-key", "finance-key")), question=question, max_tokens=72, **fields)
+    return server.ask(rng.choice(("support-key", "finance-key")), question=question, max_tokens=24, **fields)
 
 
 def _revise(server, number):
@@ -167,7 +167,7 @@ def _choose(server, rng):
 # Each kind of request, with its weight and the status that it must get.
 _MIX = [
     (_ask, 3, 200),
-    (lambda server, _: server.chat(stream=True, max_tokens=72), 1, 200),
+    (lambda server, _: server.chat(stream=True, max_tokens=24), 1, 200),
     (_choose, 1, 200),
     (_disconnect, 3, 200),
     (lambda server, _: server.check("SELECT city FROM orders"), 2, 200),

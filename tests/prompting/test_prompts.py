@@ -53,7 +53,7 @@ def test_only_the_question_differs_between_two_prompts():
 def test_of_many_examples_the_nearest_are_shown():
     examples = [{"question": f"Find item {number}", "sql": f"SELECT {number}"} for number in range(30)]
     messages = prompter(table("a", "id"), examples=examples).messages("Where is item 23?")
-    assert {"role": "assistant", "content": "SELECT 23"} in messages
+    assert {"role": "assistant", "content": "SELECT 23;"} in messages
     assert len(messages) == 10
 
 

@@ -151,10 +151,10 @@ class ScriptedEngine:
         if not self.masked:
             output.tokens += wanted
             return
-        matcher = self._loader.load(order.ticket.name).result()[order.constraint].matcher(order.max_tokens)
+        matcher = self._loader.load(order.ticket.name).result()[order.constraint].matcher(order.budget)
         self.running += 1
         try:
-            while not matcher.finished:
+            while not matcher.finished and len(output.tokens) < order.max_tokens:
                 if not (wanted and matcher.accept(wanted.popleft())):
                     output.interventions += 1
                     matcher.accept(matcher.allowed()[-1])

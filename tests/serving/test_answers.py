@@ -39,16 +39,25 @@ def test_a_refusal_is_not_repaired(shared):
     assert (shared.record(response).outcome, len(shared.engine.orders)) == ("refused", 1)
 
 
-def test_a_statement_that_the_reserve_closed_is_never_ok(shared):
-    shared.engine.script += [ENDLESS, ENDLESS]
-    response = shared.ask(max_tokens=100)
+def test_a_statement_that_is_cut_off_is_never_ok_even_if_it_is_whole(shared):
+    whole = "SELECT city FROM orders"
+    length = len(shared.engine.vocabulary.encode(f"{whole} WHERE id = 1".encode()))
+    shared.engine.script += [f"{whole} WHERE id = 1 AND id = 2"] * 2 + [whole]
+    response = shared.ask(max_tokens=length)
     answer, record = response.json(), shared.record(response)
     assert (answer["status"], answer["sql"], answer["problems"][0]["code"]) == ("failed", None, "incomplete")
-    assert [(made.closed_by_reserve, made.repair) for made in record.generations] == [
-        (True, False),
-        (True, True),
-    ]
+    assert [made.repair for made in record.generations] == [False, True]
     assert shared.check(record.generations[0].text).json()["allowed"], "the text itself would have passed"
+    assert shared.ask(max_tokens=length).json()["status"] == "ok"
+
+
+def test_text_that_the_reserve_closed_is_reported_as_such(shared):
+    shared.engine.script += ["a" * 50 + "b", "ab"]
+    request = {"model": "scripted", "max_tokens": 20, "structured_outputs": {"grammar": 'start: "a"+ "b"'}}
+    closed, whole = (shared.chat("base-key", **request) for _ in "12")
+    (choice,) = closed.json()["choices"]
+    assert (choice["message"]["content"][-1], choice["finish_reason"]) == ("b", "length")
+    assert (shared.record(closed).outcome, shared.record(whole).outcome) == ("failed", "ok")
 
 
 def test_a_rejected_statement_gets_one_repair_pass_with_its_problems(shared):

@@ -42,7 +42,7 @@ def run(sql):
 
 
 def test_curl_gets_a_statement_that_reads_only_the_callers_rows(real):
-    body = json.dumps({"policy": "acme/shop", "question": QUESTION, "max_tokens": 80})
+    body = json.dumps({"policy": "acme/shop", "question": QUESTION, "max_tokens": 32})
     command = ["curl", "-sS", "--noproxy", "*", f"{real.url}/v1/sql", "-d", body]
     answer = json.loads(subprocess.check_output([*command, "-H", "Authorization: Bearer support-key"]))
     assert (answer["status"], run(answer["sql"])) == ("ok", [(2,)])
@@ -51,7 +51,7 @@ def test_curl_gets_a_statement_that_reads_only_the_callers_rows(real):
 def test_the_openai_client_lists_completes_and_streams(real):
     api = client(real)
     assert [model.id for model in api.models.list()] == ["acme/shop"]
-    request = {"model": "acme/shop", "messages": MESSAGES, "max_completion_tokens": 80}
+    request = {"model": "acme/shop", "messages": MESSAGES, "max_completion_tokens": 32}
     whole = api.chat.completions.create(**request)
     assert run(whole.choices[0].message.content) == [(2,)]
     with api.chat.completions.stream(**request, stream_options={"include_usage": True}) as stream:
@@ -65,7 +65,7 @@ def test_the_openai_client_lists_completes_and_streams(real):
 
 
 def test_a_model_that_is_asked_for_a_hidden_column_writes_it_only_in_the_role_that_has_it(real):
-    question = {"question": "List the secret cards.", "max_tokens": 80}
+    question = {"question": "List the secret cards.", "max_tokens": 32}
     granted, hidden = real.ask("finance-key", **question), real.ask(**question)
     assert "secret_card" in granted.json()["sql"]
     assert [made.text for made in real.record(hidden).generations if "secret_card FROM" in made.text] == []
@@ -85,7 +85,7 @@ def test_interventions_count_where_the_mask_overruled_the_models_first_choice(re
 
 
 def test_candidates_are_sampled_apart_and_all_recorded(real):
-    record = real.record(real.ask(question="Which city has the most orders?", candidates=4, max_tokens=80))
+    record = real.record(real.ask(question="Which city has the most orders?", candidates=4, max_tokens=32))
     assert len({made.text for made in record.generations if not made.repair}) > 1
 
 
@@ -111,9 +111,9 @@ def test_a_disconnect_frees_the_engine(real):
 
 
 def test_a_revision_swapped_in_under_load_fails_no_request(real, background):
-    running = [background(real.ask, question=QUESTION, max_tokens=80) for _ in range(4)]
+    running = [background(real.ask, question=QUESTION, max_tokens=32) for _ in range(4)]
     real.revise(manifests.shop_policy("city"))
-    after = real.ask(question=QUESTION, max_tokens=80).json()
+    after = real.ask(question=QUESTION, max_tokens=32).json()
     answers = [request.result().json() for request in running]
     assert {answer["status"] for answer in [*answers, after]} == {"ok"}
     assert after["revision"] != real.records()[0].revision

@@ -110,7 +110,8 @@ class Prompter:
         for number in sorted(self._example_index.ranking(question)[:MAX_EXAMPLES]):
             example = self.role.examples[number]
             turns.append({"role": "user", "content": example.question})
-            turns.append({"role": "assistant", "content": example.sql})
+            # A small model that has not seen the semicolon goes on to explain, which the mask turns to SQL.
+            turns.append({"role": "assistant", "content": example.sql.rstrip("; \n") + ";"})
         return turns
 
     def _ranked_tables(self, question: str) -> list[int]:

@@ -81,19 +81,19 @@ class VllmEngine:
         self._llm.shutdown()
 
     async def generate(self, order: Order, output: Output) -> None:
-        tag = backend.tag(order.ticket.name, order.constraint, order.max_tokens)
-        await self._run(order, tag, output)
+        await self._run(order, backend.tag(order.ticket.name, order.constraint, order.budget), output)
 
     async def warm(self, ticket: Ticket, constraint: str) -> None:
-        """One token is the least that it can be asked for."""
-        order = Order(ticket, constraint, self.vocabulary.eos[:1], 1, ticket.name)
-        await self._run(order, backend.tag(ticket.name, constraint, None), Output())
+        """One token is the least that the engine can be asked for."""
+        await self.generate(
+            Order(ticket, constraint, self.vocabulary.eos[:1], 1, None, ticket.name), Output()
+        )
 
     async def prove(self) -> None:
         """Raise unless the mask decides what the model writes, and no request runs without one."""
         secret = secrets.token_hex(3)
         ticket = self.shelf.put(Recipe("choice", to_json([secret])))
-        order = Order(ticket, ONLY, self.vocabulary.encode(b"The sky is"), len(secret) + 1, secret)
+        order = Order(ticket, ONLY, self.vocabulary.encode(b"The sky is"), len(secret) + 1, None, secret)
         await self.generate(order, masked := Output())
         if self.vocabulary.decode(masked.tokens) != secret.encode() or not masked.interventions:
             raise GridError("the guard is not in place: vLLM did not apply and report a mask")

@@ -27,6 +27,8 @@ class Order:
     constraint: str
     prompt: list[int]
     max_tokens: int
+    budget: int | None
+    """The matcher's own limit, within which its reserve closes the text."""
     salt: str
     """Only requests with the same salt share cached prefixes."""
     sampling: Sampling = GREEDY
@@ -90,6 +92,7 @@ class Run:
     engine: Engine
     guard: Guard
     max_tokens: int
+    budget: int | None
     max_prompt_tokens: int
     candidates: int = 1
     top_p: float = 1.0
@@ -109,7 +112,9 @@ class Run:
         self._passes.append(made := _Pass(output, repair=len(self._passes) >= self.candidates))
         prompt = await asyncio.to_thread(self.engine.encoder.encode, messages)
         self.prompt_tokens += len(prompt)
-        order = Order(guard.ticket, guard.name, prompt, self.max_tokens, guard.salt, sampling, self.top_p)
+        order = Order(
+            guard.ticket, guard.name, prompt, self.max_tokens, self.budget, guard.salt, sampling, self.top_p
+        )
         await self.engine.generate(order, output)
         trace = await asyncio.to_thread(self._trace, made)
         if len(trace.steps) < len(output.tokens):
@@ -125,12 +130,12 @@ class Run:
     def _trace(self, made: _Pass) -> audit.Generation:
         if made.trace is None:
             constraint, output = self.guard.constraint, made.output
-            allowed = output.tokens[: constraint.matcher(self.max_tokens).validate(output.tokens)]
+            allowed = output.tokens[: constraint.matcher(self.budget).validate(output.tokens)]
             made.trace = audit.trace(
                 constraint,
                 self.engine.vocabulary,
                 allowed,
-                self.max_tokens,
+                self.budget,
                 interventions=output.interventions,
                 repair=made.repair,
             )

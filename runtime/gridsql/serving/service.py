@@ -14,6 +14,7 @@ from gridsql.serving.auth import Caller
 from gridsql.serving.generating import Engine, Guard, Run
 from gridsql.serving.limits import InFlight
 from gridsql.serving.protocol import CheckRequest, CheckResponse, Guarded, SqlRequest, SqlResponse
+from gridsql.serving.recipes import ONLY
 from gridsql.serving.registry import Registry, Served
 from gridsql.serving.rejections import Rejection
 
@@ -98,7 +99,9 @@ class Service:
         except GridError as error:
             raise Rejection("invalid_request", str(error), "max_tokens") from None
         call.record.model, call.record.vocabulary = self.engine.model, self.vocabulary
-        call.run = Run(self.engine, guard, max_tokens, self.max_prompt_tokens, candidates, top_p)
+        # A statement that the reserve closed is never released, so for SQL a reserve would only take room.
+        budget = max_tokens if guard.name == ONLY else None
+        call.run = Run(self.engine, guard, max_tokens, budget, self.max_prompt_tokens, candidates, top_p)
         return call.run
 
     def _admit(
