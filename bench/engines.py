@@ -56,7 +56,7 @@ class Llguidance(Engine):
         super().__init__(vocabulary)
         self._matcher = partial(llguidance.LLMatcher, log_level=0)
         self._limits = llguidance.LLParserLimits(initial_lexer_fuel=1 << 32, max_grammar_size=1 << 30)
-        source = _LlguidanceTokens(vocabulary, self.tokens())
+        source = LlguidanceTokens(vocabulary, self.tokens(), vocabulary.encode)
         # Its shortcut for tokens that stay inside a string, cut to fit SQL's quotes rather than JSON's.
         slices = [r"""[^'"\n]{1,10}""", r"""[^'"\n]+"""]
         self.tokenizer = llguidance.LLTokenizer(llguidance.TokenizerWrapper(source), slices=slices)
@@ -84,11 +84,11 @@ class Llguidance(Engine):
         return start
 
 
-class _LlguidanceTokens:
+class LlguidanceTokens:
     bos_token_id = None
 
-    def __init__(self, vocabulary, tokens):
-        self._encode = vocabulary.encode
+    def __init__(self, vocabulary, tokens, encode):
+        self._encode = encode
         self.eos_token_id = vocabulary.eos[-1]
         self.special_token_ids = [token for token, text in enumerate(tokens) if not text]
         self.tokens = [text or b"\xff<special%d>" % token for token, text in enumerate(tokens)]

@@ -9,6 +9,7 @@ mod masks;
 mod numbers;
 mod schema;
 mod strings;
+mod work;
 
 use std::hash::BuildHasher;
 use std::sync::{Arc, OnceLock};

@@ -25,6 +25,8 @@ pub struct Extremes {
     pub quoted_bytes: usize,
     pub opening_brackets: usize,
     pub closing_brackets: usize,
+    /// Whether a token can open an object and get past its first key. No real one does.
+    pub whole_key: bool,
 }
 
 pub struct Reserve {
@@ -110,9 +112,9 @@ impl Reserve {
             .objects
             .iter()
             .map(|&shape| (Kind::Object, Case::object(program, shape), self.sizes.objects[shape as usize]));
-        let owed = arrays
-            .chain(objects)
-            .filter_map(|(kind, case, size)| Some(size? - 1 + self.growth(program, kind, &case)));
+        let owed = arrays.chain(objects).filter_map(|(kind, case, size)| {
+            Some(size? - 1 + self.growth(program, kind, &case, self.extremes.whole_key))
+        });
         owed.max().unwrap_or(0)
     }
 
@@ -125,8 +127,8 @@ impl Reserve {
         owed.expect("every open case can be completed")
     }
 
-    /// What beginning one more member can add to what `case` owes.
-    fn growth(&self, program: &Program, kind: Kind, case: &Case) -> u64 {
+    /// What beginning one more member can add to what `case` owes, perhaps `past_key` and into its value.
+    fn growth(&self, program: &Program, kind: Kind, case: &Case, past_key: bool) -> u64 {
         match kind {
             Kind::Root => 0,
             Kind::Array => {
@@ -146,10 +148,8 @@ impl Reserve {
                     // The end of a name may take more tokens than all of it.
                     let name = shape.names.get(slot).map_or(0, |name| spelled(name).len() as u64 + 3);
                     let in_key = size.max(name + self.sizes.nodes[member.value as usize]?);
-                    Some(
-                        in_key.max(1 + self.depths[member.value as usize])
-                            - if member.required { size } else { 0 },
-                    )
+                    let in_value = if past_key { 1 + self.depths[member.value as usize] } else { 0 };
+                    Some(in_key.max(in_value) - if member.required { size } else { 0 })
                 };
                 (0..shape.members.len())
                     .filter(|&slot| program.offers(case, slot))
@@ -180,10 +180,10 @@ impl Reserve {
             let owed = outer.owed
                 + most(&|case| self.owed(program, level, case))
                 + self.echoes * rivals.max().unwrap_or(0);
-            outer = *level
-                .debt
-                .0
-                .get_or_init(|| Debt { owed, growth: most(&|case| self.growth(program, level.kind, case)) });
+            outer = *level.debt.0.get_or_init(|| Debt {
+                owed,
+                growth: most(&|case| self.growth(program, level.kind, case, true)),
+            });
         }
         outer
     }

@@ -54,11 +54,16 @@ impl Tokens {
         for &id in vocabulary.trie().below(NameTrie::ROOT) {
             let token = vocabulary.token(id);
             let count = |marks: &[u8; 2]| token.iter().filter(|byte| marks.contains(byte)).count();
+            let holds_in_order = |marks: &[u8]| {
+                let mut rest = token.iter();
+                marks.iter().all(|mark| rest.any(|byte| byte == mark))
+            };
             extremes = Extremes {
                 bytes: extremes.bytes.max(token.len()),
                 quoted_bytes: extremes.quoted_bytes.max(if token.contains(&b'"') { token.len() } else { 0 }),
                 opening_brackets: extremes.opening_brackets.max(count(b"[{")),
                 closing_brackets: extremes.closing_brackets.max(count(b"]}")),
+                whole_key: extremes.whole_key || holds_in_order(b"{\"\""),
             };
             let (spaces, rest) = token.split_at(indent(token));
             if rest.is_empty() {

@@ -87,8 +87,7 @@ impl Numbers {
         let (low, high) = (low.max(-LARGEST), (-high).min(LARGEST));
         if low > LARGEST || high < -LARGEST || (low > high && self.step.is_none()) {
             return Err(Error(format!(
-                "`minimum`, `maximum`, `const` or `enum` asks for numbers with over {WHOLE_DIGITS} digits \
-                 before the point or {PLACES} after it"
+                "it asks for numbers with over {WHOLE_DIGITS} digits before the point or {PLACES} after it"
             )));
         }
         let free = (self.step.is_none() && self.avoid.is_empty()).then_some((least, most.negated()));

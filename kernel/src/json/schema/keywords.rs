@@ -173,7 +173,13 @@ impl<'a> Compiler<'a> {
         let (min, max) = (self.plain(schema, "minLength", least)?, self.plain(schema, "maxLength", count)?);
         let mut text = match (min, max) {
             (None, None) => Some(Text::any().clone()),
-            _ => Text::new(Dfa::any().clone(), min.unwrap_or(0), max.unwrap_or(UNBOUNDED), None)?,
+            _ => Text::new(
+                Dfa::any().clone(),
+                min.unwrap_or(0),
+                max.unwrap_or(UNBOUNDED),
+                None,
+                &mut self.work,
+            )?,
         };
         for keyword in ["format", "pattern"] {
             self.keyword(schema, keyword, |this, value| {
@@ -185,7 +191,7 @@ impl<'a> Compiler<'a> {
                 text = text
                     .take()
                     .zip(other)
-                    .map_or(Ok(None), |(one, other)| this.intersect_texts(&one, &other))?;
+                    .map_or(Ok(None), |(one, other)| one.intersect(&other, &mut this.work))?;
                 Ok(())
             })?;
         }
@@ -257,9 +263,8 @@ impl<'a> Compiler<'a> {
     }
 
     pub fn pattern(&mut self, source: &str) -> Outcome<Option<Arc<Text>>> {
-        let text = Text::matching(source).map_err(|reason| Error(format!("in {source:.80?}, {reason}")))?;
-        self.spend(text.as_ref().map_or(0, |text| text.size()))?;
-        Ok(text)
+        let text = Text::matching(source, &mut self.work);
+        Ok(text.map_err(|reason| Error(format!("in the pattern `{source:.80}`, {reason}")))?)
     }
 
     /// Gives each key the values of all the rules that it matches, or else `additional`.
@@ -277,8 +282,8 @@ impl<'a> Compiler<'a> {
             }
             matched = self.impose(&matched, rule)?;
             for class in std::mem::take(&mut unmatched) {
-                matched.extend(self.intersect_texts(&class, keys)?.map(|keys| (keys, *value)));
-                unmatched.extend(self.subtract_texts(&class, keys)?);
+                matched.extend(class.intersect(keys, &mut self.work)?.map(|keys| (keys, *value)));
+                unmatched.extend(class.subtract(keys, &mut self.work)?);
             }
         }
         object.others =

@@ -12,10 +12,13 @@ use super::terms::{Compiler, Outcome, Stop, Term};
 use super::values::check_cases;
 use crate::error::{Error, Result};
 use crate::json::machine::{ArrayShape, Member, Node, ObjectShape, Program};
+use crate::json::strings::Cursor;
 
 const MAX_SCHEMA_BYTES: usize = 16 << 20;
 /// Meeting `minProperties`, or `minItems` with `uniqueItems`, compares each new member with the rest.
-const MAX_DISTINCT: u32 = 1000;
+const MAX_DISTINCT: u32 = 256;
+/// A wanted member needs a key that is left. A set this large cannot be used up, and a small one is named.
+const PLENTY_OF_KEYS: u64 = 1 << 20;
 
 pub fn compile(text: &str) -> Result<Program> {
     if text.len() > MAX_SCHEMA_BYTES {
@@ -58,7 +61,7 @@ fn explain(stop: Stop, place: &str) -> Error {
     match stop {
         Stop::Declined(error) => error,
         Stop::Because(reason) => Error(format!(
-            "cannot enforce the schema at {place}, with its `allOf`, `anyOf`, `oneOf` and `not`: {reason}"
+            "cannot enforce `allOf`, `anyOf`, `oneOf` or `not` as they bear on {place}: {reason}"
         )),
         Stop::Circular => Error(format!(
             "cannot enforce `$ref` at {place}: it leads back to itself, or through too many other schemas, without entering an array or object"
@@ -103,7 +106,12 @@ impl<'a> Lowering<'a> {
             ..Node::default()
         };
         for numbers in &values.numbers {
-            node.numbers.extend(numbers.ranges(self.compiler.document.draft == Draft::Four)?);
+            let ranges = numbers.ranges(self.compiler.document.draft == Draft::Four);
+            node.numbers.extend(
+                ranges.map_err(|reason| {
+                    self.decline("minimum`, `maximum`, `const` or `enum", term, &reason.0)
+                })?,
+            );
         }
         for array in &values.arrays {
             if !self.arrays.contains_key(array) {
@@ -157,9 +165,10 @@ impl<'a> Lowering<'a> {
             return Err(self.decline(
                 "uniqueItems",
                 term,
-                "it is combined with a tuple, `contains`, or `minItems` above 1000",
+                &format!("it is combined with a tuple, `contains`, or `minItems` above {MAX_DISTINCT}"),
             ));
         }
+        self.compiler.spend(if unique { array.min.pow(3) as usize / 64 } else { 0 })?;
         let wants: Vec<_> =
             array.wanted.iter().map(|&(value, _)| self.compiler.and(value, array.rest)).collect();
         let ways = match array.wanted[..] {
@@ -194,20 +203,41 @@ impl<'a> Lowering<'a> {
 
     fn object(&mut self, object: &Object, term: Term) -> Outcome<Vec<u32>> {
         if object.min > MAX_DISTINCT {
-            return Err(self.decline("minProperties", term, "it is above the limit of 1000"));
+            return Err(self.decline(
+                "minProperties",
+                term,
+                &format!("it is above the limit of {MAX_DISTINCT}"),
+            ));
         }
         let ways = self.slots(&object.wanted, |compiler, want: &Class, slot| {
             compiler.overlaps(want, slot.map_or(&object.others, std::slice::from_ref))
         })?;
+        let mut few = Object::any();
+        for (keys, _) in ways.iter().flatten().filter(|(keys, _)| !keys.endless) {
+            match keys.count(PLENTY_OF_KEYS, &mut self.compiler.work)? {
+                PLENTY_OF_KEYS => {}
+                count => {
+                    check_cases(count as usize)?;
+                    few.name(keys.completions(Cursor::default()).map(Into::into));
+                }
+            }
+        }
+        if few.named.iter().any(|property| object.find(&property.name).is_err()) {
+            let cases = self.compiler.align(object, &few)?;
+            return Ok(cases
+                .iter()
+                .map(|case| self.object(case, term))
+                .collect::<Outcome<Vec<_>>>()?
+                .concat());
+        }
         let first = self.program.objects.len() as u32;
         for way in ways {
-            if way.iter().any(|(keys, _)| !keys.endless) {
-                return Err(Error::new(
-                    "it needs an object to break `patternProperties` whose keys can run out",
-                )
-                .into());
+            if way.iter().any(|(keys, _)| {
+                !keys.endless && keys.completions(Cursor::default()).all(|key| object.find(&key).is_ok())
+            }) {
+                continue;
             }
-            self.compiler.spend(object.named.len() + object.others.len())?;
+            self.compiler.spend(object.named.len() + object.others.len() * (1 + object.min as usize))?;
             let wanted = way.iter().map(|class| (class, true));
             let others =
                 object.others.iter().filter(|class| class.1 != Term::NOTHING).map(|class| (class, false));

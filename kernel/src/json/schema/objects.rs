@@ -43,7 +43,7 @@ impl Object {
         self.named.is_empty() && *self == Self::any()
     }
 
-    fn find(&self, name: &str) -> Result<usize, usize> {
+    pub fn find(&self, name: &str) -> Result<usize, usize> {
         self.named.binary_search_by(|property| (*property.name).cmp(name))
     }
 
@@ -139,7 +139,7 @@ impl Compiler<'_> {
     }
 
     /// `object` with the names of `other` too. A wanted member may be one of those, hence several cases.
-    fn align(&mut self, object: &Object, other: &Object) -> Outcome<Vec<Object>> {
+    pub fn align(&mut self, object: &Object, other: &Object) -> Outcome<Vec<Object>> {
         let mut aligned = Object { wanted: Vec::new(), ..object.clone() };
         aligned.name(other.named.iter().map(|property| property.name.clone()));
         self.spend(aligned.named.len() * aligned.others.len())?;
@@ -194,7 +194,7 @@ impl Compiler<'_> {
         let mut found = Vec::new();
         for (keys, value) in classes {
             if let Some(value) = self.both(wanted.1, *value)? {
-                found.extend(self.intersect_texts(&wanted.0, keys)?.map(|keys| (keys, value)));
+                found.extend(wanted.0.intersect(keys, &mut self.work)?.map(|keys| (keys, value)));
             }
         }
         Ok(found)
@@ -253,8 +253,9 @@ impl Compiler<'_> {
         let mut classes = Vec::new();
         for (keys, value) in ours {
             for (other_keys, other_value) in theirs {
+                self.spend(1)?;
                 let value = self.and(*value, *other_value);
-                classes.extend(self.intersect_texts(keys, other_keys)?.map(|keys| (keys, value)));
+                classes.extend(keys.intersect(other_keys, &mut self.work)?.map(|keys| (keys, value)));
             }
             check_cases(classes.len())?;
         }
@@ -263,14 +264,17 @@ impl Compiler<'_> {
 
     /// The partition with one more rule: these keys take that value.
     pub fn impose(&mut self, classes: &[Class], (keys, value): &Class) -> Outcome<Vec<Class>> {
+        self.spend(classes.len())?;
         let mut split = Vec::new();
         for class in classes {
-            let Some(inside) = self.intersect_texts(&class.0, keys)? else {
+            let Some(inside) = class.0.intersect(keys, &mut self.work)? else {
                 split.push(class.clone());
                 continue;
             };
             split.push((inside, self.and(class.1, *value)));
-            split.extend(self.subtract_texts(&class.0, keys)?.into_iter().map(|outside| (outside, class.1)));
+            split.extend(
+                class.0.subtract(keys, &mut self.work)?.into_iter().map(|outside| (outside, class.1)),
+            );
         }
         check_cases(split.len())?;
         Ok(split)

@@ -13,6 +13,7 @@ use smallvec::{SmallVec, smallvec};
 use super::document::{Document, Schema};
 use super::values::Values;
 use crate::error::Error;
+use crate::json::work::Work;
 
 /// Bounds the recursion through `$ref`, `allOf` and their kind.
 const MAX_NESTING: usize = 100;
@@ -70,7 +71,7 @@ pub struct Compiler<'a> {
     written: FxHashMap<(*const Value, bool), Term>,
     negations: FxHashMap<Term, Term>,
     nesting: usize,
-    work_left: usize,
+    pub work: Work,
 }
 
 impl<'a> Compiler<'a> {
@@ -83,7 +84,7 @@ impl<'a> Compiler<'a> {
             written: FxHashMap::default(),
             negations: FxHashMap::default(),
             nesting: 0,
-            work_left: BASE_WORK + WORK_PER_BYTE * bytes,
+            work: Work::new(BASE_WORK + WORK_PER_BYTE * bytes),
         };
         compiler.intern(SmallVec::new());
         compiler.not(Term::ANYTHING);
@@ -93,11 +94,7 @@ impl<'a> Compiler<'a> {
     }
 
     pub fn spend(&mut self, work: usize) -> Outcome<()> {
-        self.work_left = self.work_left.saturating_sub(work);
-        match self.work_left {
-            0 => Err(Error::new("working out its cases passes the limit on compilation; simplify it").into()),
-            _ => Ok(()),
-        }
+        Ok(self.work.spend(work)?)
     }
 
     /// Gives a reason its keyword and place, unless a schema further in has done so.
@@ -172,7 +169,7 @@ impl<'a> Compiler<'a> {
         let mut atoms: SmallVec<_> = atoms_of(one).iter().chain(atoms_of(other)).copied().collect();
         atoms.sort_unstable();
         atoms.dedup();
-        self.work_left = self.work_left.saturating_sub(atoms.len());
+        self.work.spent += atoms.len();
         let holds = |term| atoms_of(term).iter().all(|atom| atoms.binary_search(atom).is_ok());
         let denied =
             atoms.iter().any(|&atom| matches!(self.atoms[atom as usize], Atom::Not(term) if holds(term)));

@@ -151,7 +151,7 @@ impl<'a> Compiler<'a> {
             numbers: self
                 .pairs(&one.numbers, &other.numbers, &|_, a, b| Ok(Vec::from_iter(a.intersect(b)?)))?,
             texts: self.pairs(&one.texts, &other.texts, &|this, a, b| {
-                Ok(Vec::from_iter(this.intersect_texts(a, b)?))
+                Ok(Vec::from_iter(a.intersect(b, &mut this.work)?))
             })?,
             arrays: self.pairs(&one.arrays, &other.arrays, &Self::intersect_arrays)?,
             objects: self.pairs(&one.objects, &other.objects, &Self::intersect_objects)?,
@@ -161,10 +161,12 @@ impl<'a> Compiler<'a> {
 
     pub fn subtract(&mut self, one: &Values, other: &Values) -> Outcome<Values> {
         self.spend(one.words.len() * (1 + other.texts.len()))?;
-        let mut texts = self.remainders(&one.texts, &other.texts, &Self::subtract_texts)?;
+        let subtract_texts: Combine<Arc<Text>> = &|this, a, b| Ok(a.subtract(b, &mut this.work)?);
+        let mut texts = self.remainders(&one.texts, &other.texts, subtract_texts)?;
         if !texts.is_empty() && !other.words.is_empty() {
-            let words = Vec::from_iter(Text::new(Dfa::of_words(&other.words)?, 0, UNBOUNDED, None)?);
-            texts = self.remainders(&texts, &words, &Self::subtract_texts)?;
+            let dfa = Dfa::of_words(&other.words, &mut self.work)?;
+            let words = Vec::from_iter(Text::new(dfa, 0, UNBOUNDED, None, &mut self.work)?);
+            texts = self.remainders(&texts, &words, subtract_texts)?;
         }
         Ok(Values {
             literals: std::array::from_fn(|index| one.literals[index] && !other.literals[index]),
@@ -174,20 +176,6 @@ impl<'a> Compiler<'a> {
             arrays: self.remainders(&one.arrays, &other.arrays, &Self::subtract_arrays)?,
             objects: self.remainders(&one.objects, &other.objects, &Self::subtract_objects)?,
         })
-    }
-
-    pub fn intersect_texts(&mut self, one: &Arc<Text>, other: &Arc<Text>) -> Outcome<Option<Arc<Text>>> {
-        let both = one.intersect(other)?;
-        if one != Text::any() && other != Text::any() {
-            self.spend(both.as_ref().map_or(one.size().min(other.size()), |both| both.size()))?;
-        }
-        Ok(both)
-    }
-
-    pub fn subtract_texts(&mut self, one: &Arc<Text>, other: &Arc<Text>) -> Outcome<Vec<Arc<Text>>> {
-        let pieces = one.subtract(other)?;
-        self.spend(pieces.iter().map(|piece| piece.size()).sum::<usize>() + other.size())?;
-        Ok(pieces)
     }
 
     fn pairs<T>(&mut self, ours: &[T], theirs: &[T], combine: Combine<'_, 'a, T>) -> Outcome<Vec<T>> {

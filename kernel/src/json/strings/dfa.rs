@@ -11,10 +11,10 @@ use rustc_hash::FxHashMap;
 
 use super::spelling::spelled;
 use crate::error::{Error, Result};
+use crate::json::work::Work;
 use crate::mask::{Digest, digest};
 
 const MAX_STATES: usize = 20_000;
-const MAX_CELLS: usize = 1 << 20;
 /// No state, and no distance.
 pub const NEVER: u32 = u32::MAX;
 
@@ -91,18 +91,20 @@ impl Dfa {
     pub fn explore<K: Hash + Eq + Clone>(
         alphabet: Alphabet,
         start: K,
-        mut step: impl FnMut(&K, char) -> Result<Option<K>>,
+        work: &mut Work,
+        mut step: impl FnMut(&K, char, &mut Work) -> Result<Option<K>>,
         accepts: impl Fn(&K) -> bool,
     ) -> Result<Arc<Self>> {
         let mut ids = FxHashMap::from_iter([(start.clone(), 0)]);
         let (mut keys, mut table, mut accepting) = (vec![start], Vec::new(), Vec::new());
         while let Some(key) = keys.get(accepting.len()).cloned() {
-            if keys.len() > MAX_STATES || table.len() > MAX_CELLS {
-                return Err(too_large());
+            if keys.len() > MAX_STATES {
+                return Err(Error(format!("its automaton would pass the limit of {MAX_STATES} states")));
             }
+            work.spend(alphabet.samples.len())?;
             accepting.push(accepts(&key));
             for &sample in &alphabet.samples {
-                table.push(step(&key, sample)?.map_or(NEVER, |next| {
+                table.push(step(&key, sample, work)?.map_or(NEVER, |next| {
                     *ids.entry(next).or_insert_with_key(|next| {
                         keys.push(next.clone());
                         keys.len() as u32 - 1
@@ -153,14 +155,16 @@ impl Dfa {
     }
 
     /// Accepts exactly `words`, which are sorted.
-    pub fn of_words(words: &[Arc<str>]) -> Result<Arc<Self>> {
+    pub fn of_words(words: &[Arc<str>], work: &mut Work) -> Result<Arc<Self>> {
         let used: rustc_hash::FxHashSet<_> = words.iter().flat_map(|word| word.chars()).collect();
         let cuts = used.iter().flat_map(|&char| [Some(char), successor(char)]).flatten().collect();
         let first_with = |prefix: &str| words.get(words.partition_point(|word| **word < *prefix));
         Self::explore(
             Alphabet::new(cuts, |char| used.get(&char)),
             String::new(),
-            |prefix, char| {
+            work,
+            |prefix, char, work| {
+                work.spend(prefix.len() / 32)?;
                 let longer = format!("{prefix}{char}");
                 Ok(first_with(&longer).is_some_and(|word| word.starts_with(&longer)).then_some(longer))
             },
@@ -169,18 +173,20 @@ impl Dfa {
     }
 
     /// The strings that `self` accepts and `other` accepts or not, as `inside` says.
-    pub fn meet(self: &Arc<Self>, other: &Arc<Self>, inside: bool) -> Result<Arc<Self>> {
+    pub fn meet(self: &Arc<Self>, other: &Arc<Self>, inside: bool, work: &mut Work) -> Result<Arc<Self>> {
         if inside && (other.is_any() || self.digest == other.digest) {
             return Ok(self.clone());
         }
         if inside && self.is_any() {
             return Ok(other.clone());
         }
+        work.spend(64 + self.alphabet.intervals.len() + other.alphabet.intervals.len())?;
         let cuts = self.alphabet.intervals.iter().chain(&other.alphabet.intervals).map(|&(first, _)| first);
         Self::explore(
             Alphabet::new(cuts.collect(), |char| (self.class(char), other.class(char))),
             (0, Some(0)),
-            |&(ours, theirs), char| {
+            work,
+            |&(ours, theirs), char, _| {
                 let theirs = theirs.and_then(|state| other.next(state, char));
                 Ok(self.next(ours, char).filter(|_| !inside || theirs.is_some()).map(|ours| (ours, theirs)))
             },
@@ -258,8 +264,4 @@ impl Dfa {
         let moves = (0..self.states() as u32).flat_map(|state| self.sample_moves(state));
         moves.map(|(sample, _)| spelled(sample.encode_utf8(&mut [0; 4])).len()).max().unwrap_or(1)
     }
-}
-
-pub fn too_large() -> Error {
-    Error(format!("its automaton would pass the limit of {MAX_STATES} states or {MAX_CELLS} moves"))
 }

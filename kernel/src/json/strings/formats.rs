@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use super::text::{Text, UNBOUNDED};
+use super::text::{PATTERN_WORK, Text, UNBOUNDED};
 use crate::error::Result;
+use crate::json::work::Work;
 
 const HEX: &str = "[0-9A-Fa-f]";
 const TIME: &str = r"([01]\d|2[0-3]):[0-5]\d:[0-5]\d(\.\d+)?([Zz]|[+-]([01]\d|2[0-3]):[0-5]\d)";
@@ -34,13 +35,14 @@ pub fn format(name: &str) -> Result<Option<Arc<Text>>> {
         "regex" => regex(3),
         _ => return Ok(None),
     };
-    let text = Text::matching(&format!("^({pattern})$"))?.expect("every format has strings");
+    let work = &mut Work::new(PATTERN_WORK);
+    let text = Text::matching(&format!("^({pattern})$"), work)?.expect("every format has strings");
     let partial = ["idn-email", "idn-hostname", "regex"].into_iter().find(|&partial| partial == name);
     let max = if name.ends_with("hostname") { 253 } else { UNBOUNDED };
     if partial.is_none() && max == UNBOUNDED {
         Ok(Some(text))
     } else {
-        Text::new(text.dfa.clone(), 0, max, partial)
+        Text::new(text.dfa.clone(), 0, max, partial, work)
     }
 }
 

@@ -16,9 +16,21 @@ pub enum Pattern {
     Set(ClassUnicode),
     Sequence(Vec<Pattern>),
     Either(Vec<Pattern>),
-    Repeat { body: Box<Pattern>, min: u32, max: u32 },
+    Repeat {
+        body: Box<Pattern>,
+        min: u32,
+        max: u32,
+    },
     Start,
-    Ahead { body: Box<Pattern>, matches: bool },
+    Ahead {
+        body: Box<Pattern>,
+        matches: bool,
+    },
+    /// The body ends in `$`, and is searched for in the text so far.
+    Behind {
+        body: Box<Pattern>,
+        matches: bool,
+    },
 }
 
 impl Pattern {
@@ -34,12 +46,31 @@ impl Pattern {
         Self::Ahead { body: Box::new(Self::Set(everything())), matches: false }
     }
 
+    fn look(body: Self, behind: bool, matches: bool) -> Self {
+        match behind {
+            true => Self::Behind { body: Box::new(Self::Sequence(vec![body, Self::end()])), matches },
+            false => Self::Ahead { body: Box::new(body), matches },
+        }
+    }
+
+    /// `\b`, or else `\B`.
+    fn boundary(between: bool) -> Self {
+        let word = |behind, matches| Self::look(Self::Set(set(WORD)), behind, matches);
+        Self::Either(
+            [true, false]
+                .map(|after| Self::Sequence(vec![word(true, after), word(false, after != between)]))
+                .into(),
+        )
+    }
+
     /// Calls `visit` on this and on every part of it.
     pub fn visit<'a>(&'a self, visit: &mut impl FnMut(&'a Self)) {
         visit(self);
         match self {
             Self::Sequence(parts) | Self::Either(parts) => parts.iter().for_each(|part| part.visit(visit)),
-            Self::Repeat { body, .. } | Self::Ahead { body, .. } => body.visit(visit),
+            Self::Repeat { body, .. } | Self::Ahead { body, .. } | Self::Behind { body, .. } => {
+                body.visit(visit)
+            }
             Self::Set(_) | Self::Start => {}
         }
     }
@@ -164,6 +195,8 @@ impl<'a> Parser<'a> {
             '(' => return self.group(depth),
             '[' => return self.class().map(Pattern::Set),
             '.' => Item::many(set(LINE_BREAK), true),
+            '\\' if self.eat("b") => return Ok(Pattern::boundary(true)),
+            '\\' if self.eat("B") => return Ok(Pattern::boundary(false)),
             '\\' => self.escape()?,
             char => Item::One(char as u32),
         };
@@ -178,19 +211,16 @@ impl<'a> Parser<'a> {
     }
 
     fn group(&mut self, depth: usize) -> Result<Pattern> {
-        if self.eat("?<=") || self.eat("?<!") {
-            return Err(Error::new("lookbehind is not supported"));
-        }
-        let ahead = [("?=", true), ("?!", false)].into_iter().find(|(mark, _)| self.eat(mark));
-        if ahead.is_none() && !self.eat("?:") && (self.eat("?<") || self.eat("?P<")) {
+        let look = ["?=", "?!", "?<=", "?<!"].into_iter().find(|mark| self.eat(mark));
+        if look.is_none() && !self.eat("?:") && (self.eat("?<") || self.eat("?P<")) {
             self.until('>')?;
         }
         let body = self.either(depth + 1)?;
         if !self.eat(")") {
             return Err(Error::new("it has a `(` with no `)`"));
         }
-        Ok(match ahead {
-            Some((_, matches)) => Pattern::Ahead { body: Box::new(body), matches },
+        Ok(match look {
+            Some(mark) => Pattern::look(body, mark.contains('<'), mark.ends_with('=')),
             None => body,
         })
     }
@@ -239,7 +269,6 @@ impl<'a> Parser<'a> {
             'x' => self.hex(2)?,
             'u' if self.eat("{") => code(self.until('}')?)?,
             'u' => self.code_unit()?,
-            'b' | 'B' => return Err(Error::new("word boundaries (`\\b`) are not supported")),
             '1'..='9' | 'k' => return Err(Error::new("backreferences are not supported")),
             _ if letter.is_ascii_alphanumeric() => {
                 return Err(Error(format!("`\\{letter}` is not ECMA-262")));

@@ -6,17 +6,20 @@
 use std::hash::{Hash, Hasher};
 use std::sync::{Arc, LazyLock};
 
+use rustc_hash::FxHashMap;
+
 use super::determinize::search;
 use super::dfa::{Dfa, NEVER, ascii_by_preference};
 use super::pattern::Pattern;
 use super::spelling::Spelling;
 use crate::cache::Cache;
 use crate::error::{Error, Result};
+use crate::json::work::Work;
 
 /// No upper limit on a length or count.
 pub const UNBOUNDED: u32 = u32::MAX;
 const MAX_PATTERN_BYTES: usize = 1 << 16;
-const MAX_TABLE_WORK: usize = 1 << 24;
+pub const PATTERN_WORK: usize = 2_000_000;
 
 /// Never empty.
 pub struct Text {
@@ -62,16 +65,13 @@ impl Text {
         min: u32,
         max: u32,
         partial: Option<&'static str>,
+        work: &mut Work,
     ) -> Result<Option<Arc<Self>>> {
         if min > max {
             return Ok(None);
         }
         let (states, rows) = (dfa.states(), if dfa.is_any() { 0 } else { min as usize });
-        if rows * dfa.cells() > MAX_TABLE_WORK {
-            return Err(Error(format!(
-                "a length of at least {min} is too long to combine with this pattern"
-            )));
-        }
+        work.spend((rows + 1) * dfa.cells() / 8)?;
         let mut shortest = dfa.distances().to_vec();
         for row in 0..rows {
             for state in 0..states as u32 {
@@ -89,17 +89,36 @@ impl Text {
 
     pub fn any() -> &'static Arc<Self> {
         static ANY: LazyLock<Arc<Text>> = LazyLock::new(|| {
-            Text::new(Dfa::any().clone(), 0, UNBOUNDED, None).ok().flatten().expect("some string exists")
+            Text::new(Dfa::any().clone(), 0, UNBOUNDED, None, &mut Work::new(1))
+                .ok()
+                .flatten()
+                .expect("some string exists")
         });
         &ANY
     }
 
-    /// The strings that hold a match of an ECMA-262 pattern. Kept, since schemas share patterns.
-    pub fn matching(source: &str) -> Result<Option<Arc<Self>>> {
-        static KNOWN: LazyLock<Cache<String, Option<Arc<Text>>>> = LazyLock::new(|| Cache::new(32 << 20));
-        if let Some(known) = KNOWN.get(source) {
-            return Ok(known);
-        }
+    /// The strings that hold a match of an ECMA-262 pattern. Kept, since schemas share patterns,
+    /// with its cost, so that what is declined does not depend on what came before.
+    pub fn matching(source: &str, work: &mut Work) -> Result<Option<Arc<Self>>> {
+        type Costed = (Option<Arc<Text>>, usize);
+        static KNOWN: LazyLock<Cache<String, Costed>> = LazyLock::new(|| Cache::new(32 << 20));
+        let (text, cost) = match KNOWN.get(source) {
+            Some(known) => known,
+            None => {
+                let mut own = Work::new(PATTERN_WORK);
+                let text = Self::compile(source, &mut own)?;
+                let cells = text.as_ref().map_or(0, |text| text.dfa.cells() + text.shortest.len());
+                KNOWN.insert(
+                    source.to_owned(),
+                    (text, own.spent),
+                    source.len() + size_of::<Dfa>() + 8 * cells,
+                )
+            }
+        };
+        work.spend(cost / 2).map(|()| text)
+    }
+
+    fn compile(source: &str, work: &mut Work) -> Result<Option<Arc<Self>>> {
         if source.len() > MAX_PATTERN_BYTES {
             return Err(Error(format!("it is longer than the limit of {MAX_PATTERN_BYTES} bytes")));
         }
@@ -113,53 +132,62 @@ impl Text {
             std::mem::swap(min, &mut lengths.0);
             std::mem::swap(max, &mut lengths.1);
         }
-        let text = Self::new(search(&pattern)?, lengths.0, lengths.1, None)?;
-        let bytes = source.len() + text.as_ref().map_or(0, |text| size_of::<Dfa>() + 8 * text.size());
-        Ok(KNOWN.insert(source.to_owned(), text, bytes))
+        Self::new(search(&pattern, work)?, lengths.0, lengths.1, None, work)
     }
 
-    /// A measure of the memory and time that went into this.
-    pub fn size(&self) -> usize {
-        self.dfa.cells() + self.shortest.len()
-    }
-
-    pub fn intersect(self: &Arc<Self>, other: &Arc<Self>) -> Result<Option<Arc<Self>>> {
+    pub fn intersect(self: &Arc<Self>, other: &Arc<Self>, work: &mut Work) -> Result<Option<Arc<Self>>> {
         if self == Self::any() || self == other {
             return Ok(Some(other.clone()));
         }
         if other == Self::any() {
             return Ok(Some(self.clone()));
         }
-        let dfa = self.dfa.meet(&other.dfa, true)?;
-        Self::new(dfa, self.min.max(other.min), self.max.min(other.max), self.partial.or(other.partial))
+        let dfa = self.dfa.meet(&other.dfa, true, work)?;
+        Self::new(dfa, self.min.max(other.min), self.max.min(other.max), self.partial.or(other.partial), work)
     }
 
     /// The strings that are not in `other`, in disjoint sets.
-    pub fn subtract(self: &Arc<Self>, other: &Arc<Self>) -> Result<Vec<Arc<Self>>> {
+    pub fn subtract(self: &Arc<Self>, other: &Arc<Self>, work: &mut Work) -> Result<Vec<Arc<Self>>> {
         if self == other {
             return Ok(Vec::new());
         }
         if let Some(format) = other.partial {
             return Err(Error(format!("it needs the strings that are not of `format` \"{format}\"")));
         }
-        if self.intersect(other)?.is_none() {
+        if self.intersect(other, work)?.is_none() {
             return Ok(vec![self.clone()]);
         }
-        let mut pieces = Vec::new();
-        let mut add = |dfa, min: u32, max: u32| -> Result<()> {
-            pieces.extend(Self::new(dfa, min.max(self.min), max.min(self.max), self.partial)?);
-            Ok(())
-        };
-        if other.min > 0 {
-            add(self.dfa.clone(), 0, other.min - 1)?;
+        let shorter = other.min.checked_sub(1).map(|max| (self.dfa.clone(), 0, max));
+        let longer = other.max.checked_add(1).map(|min| (self.dfa.clone(), min, UNBOUNDED));
+        let unmatched = (!other.dfa.is_any()).then(|| self.dfa.meet(&other.dfa, false, work)).transpose()?;
+        let pieces =
+            [shorter, longer, unmatched.map(|dfa| (dfa, other.min, other.max))].into_iter().flatten();
+        let pieces = pieces
+            .map(|(dfa, min, max)| Self::new(dfa, min.max(self.min), max.min(self.max), self.partial, work));
+        pieces.filter_map(Result::transpose).collect()
+    }
+
+    /// How many strings there are, counting no further than `enough`.
+    pub fn count(&self, enough: u64, work: &mut Work) -> Result<u64> {
+        let (mut total, mut length, mut reached) = (0, 0, FxHashMap::from_iter([(Cursor::default(), 1)]));
+        while !reached.is_empty() && total < enough {
+            for (cursor, ways) in std::mem::take(&mut reached) {
+                total += if self.accepts(cursor) { ways } else { 0 };
+                for (chars, state) in self.dfa.moves(cursor.state, '\0'..=char::MAX) {
+                    work.spend(1)?;
+                    if let Some(next) = self.enter(cursor, state) {
+                        let more: &mut u64 = reached.entry(next).or_default();
+                        *more = enough.min(*more + ways * chars.count() as u64);
+                    }
+                }
+            }
+            // With no `max`, a string longer than any path without a loop has gone round one.
+            length += 1;
+            if self.max == UNBOUNDED && length > self.min as usize + self.dfa.states() {
+                return Ok(enough);
+            }
         }
-        if other.max < UNBOUNDED {
-            add(self.dfa.clone(), other.max + 1, UNBOUNDED)?;
-        }
-        if !other.dfa.is_any() {
-            add(self.dfa.meet(&other.dfa, false)?, other.min, other.max)?;
-        }
-        Ok(pieces)
+        Ok(total.min(enough))
     }
 
     pub fn contains(&self, string: &str) -> bool {
