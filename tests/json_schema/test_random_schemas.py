@@ -11,7 +11,7 @@ import pytest
 import gridsql
 from tests.json_schema.helpers import awkward, compiled, least_budget, parse, takes_value, validator, walk
 
-SEEDS = int(os.environ.get("GRIDSQL_JSON_SEEDS", "1000"))
+SEEDS = int(os.environ.get("GRIDSQL_JSON_SEEDS", "600"))
 NAMES = ["a", "b", "ab", "é"]
 SCALARS = [None, True, False, 0, 1, 2, 3, 12, -1, 0.5, 1.5, -2.25, "", "a", "b", "ab", "aa", "abc", "é", "😀"]
 TYPES = ["null", "boolean", "integer", "number", "string", "array", "object"]

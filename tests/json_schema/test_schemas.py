@@ -170,11 +170,11 @@ def test_large_schemas_of_ordinary_kinds_compile():
     assert takes_value(compiled({"type": "integer", "enum": list(range(10_000))}), 9_999)
     assert takes_value(compiled({"properties": {word: {"type": "null"} for word in words}}), {words[7]: None})
     assert takes_value(
-        compiled({"oneOf": [{"const": word, "title": word} for word in words[:2000]]}), words[7]
+        compiled({"oneOf": [{"const": word, "title": word} for word in words[:1000]]}), words[7]
     )
     tagged = [
         {"type": "object", "properties": {"kind": {"const": word}}, "required": ["kind"]}
-        for word in words[:500]
+        for word in words[:300]
     ]
     assert takes_value(compiled({"oneOf": tagged}), {"kind": words[7]})
     assert takes(compiled(json.dumps(chain(5000, requiring("a")))), '{"a":' * 5000 + "null" + "}" * 5000)

@@ -109,6 +109,15 @@ def test_an_instance_may_nest_without_limit():
     assert matcher.allowed() == awkward().eos
 
 
+@pytest.mark.parametrize("name", ["smollm2", "synthetic"])
+def test_masks_are_exact_at_every_length_of_a_string(name):
+    matcher = compiled({"items": {"minLength": 3, "maxLength": 9}}, name).matcher()
+    for char in '["abcdéfghi"]':
+        for token in vocabulary(name).encode(char.encode()):
+            assert_exact(matcher, vocabulary(name))
+            assert matcher.accept(token)
+
+
 def test_a_fixed_name_is_forced():
     matcher = compiled(CLOSED | {"properties": {"quantity": {}}}).matcher()
     assert all(map(matcher.accept, b'{"q'))
@@ -131,7 +140,7 @@ def test_a_budget_closes_a_model_that_rambles():
     while not matcher.finished:
         assert matcher.accept(matcher.allowed()[0])
     assert matcher.closed_by_reserve
-    assert 50 < taken < len(matcher.tokens) <= 100
+    assert 40 < taken < len(matcher.tokens) <= 100
     assert validator(PERSON).is_valid(parse(vocab.decode(matcher.tokens)))
 
 

@@ -26,6 +26,12 @@ pub struct Origin {
     pub depth: usize,
 }
 
+impl Origin {
+    pub fn root(trimmed: bool) -> Self {
+        Self { trimmed, node: NameTrie::ROOT, depth: 0 }
+    }
+}
+
 pub type ScanKey = (Origin, Digest, (u32, u32, u32), Spelling);
 
 pub struct Scan {
@@ -37,9 +43,12 @@ pub struct Scan {
     pub closers: FxHashMap<u32, Closer>,
 }
 
+#[derive(Clone)]
 pub struct Closer {
     /// The characters before the quote.
     pub body: Box<str>,
+    /// Where in the token the rest begins, after the quote.
+    rest: usize,
     /// Whether it goes on to another member, where it may matter which string this one was.
     pub has_comma: bool,
 }
@@ -53,7 +62,6 @@ struct Scanner<'a> {
     loops: FxHashMap<u32, Bytes>,
     body: String,
     inside: Vec<&'a [u32]>,
-    exits: Vec<(&'a [u8], u32)>,
     closers: FxHashMap<u32, Closer>,
 }
 
@@ -68,6 +76,14 @@ impl Tokens {
     ) -> Arc<Scan> {
         let key = (origin, text.dfa.digest, text.outlook(cursor, self.extremes.bytes as u32), spelling);
         self.scans.get_or_insert_with(key, || {
+            if text.dfa.is_any()
+                && *text != **Text::any()
+                && origin == Origin::root(false)
+                && spelling == Spelling::Between
+            {
+                let (_, need, room) = key.2;
+                return self.scan_lengths(vocabulary, need as usize, room as usize);
+            }
             let mut scanner = Scanner {
                 vocabulary,
                 trie: if origin.trimmed { &self.trimmed } else { vocabulary.trie() },
@@ -76,11 +92,11 @@ impl Tokens {
                 loops: FxHashMap::default(),
                 body: String::new(),
                 inside: Vec::new(),
-                exits: Vec::new(),
+
                 closers: FxHashMap::default(),
             };
             scanner.visit(origin.node, origin.depth, cursor, spelling);
-            let Scanner { inside: groups, exits, closers, .. } = scanner;
+            let Scanner { inside: groups, closers, .. } = scanner;
             let (mut row, mut inside) = (None, Vec::new());
             // A trimmed token may yet be dropped for its whitespace, so those stay a list.
             if origin.trimmed || groups.iter().map(|group| group.len()).sum::<usize>() < DENSE {
@@ -89,13 +105,44 @@ impl Tokens {
                 let row = row.insert(Row::new(vocabulary.words()));
                 groups.iter().for_each(|group| group.iter().for_each(|&token| row.set(token)));
             }
-            let exits = NameTrie::new(exits);
-            let bytes = row.as_ref().map_or(0, Row::bytes)
-                + 4 * inside.len()
-                + 64 * closers.len()
-                + 24 * exits.nodes();
-            (Arc::new(Scan { row: row.map(Arc::new), inside, exits, closers }), size_of::<Scan>() + bytes)
+            Scan::sized(vocabulary, row, inside, closers)
         })
+    }
+
+    /// A string with nothing but lengths takes those tokens of a plain string that are short enough.
+    fn scan_lengths(&self, vocabulary: &Vocabulary, need: usize, room: usize) -> (Arc<Scan>, usize) {
+        let plain =
+            self.scan(vocabulary, Origin::root(false), Text::any(), Cursor::default(), Spelling::Between);
+        let mut row = Row::new(vocabulary.words());
+        for ((word, plain), counts) in
+            row.0.iter_mut().zip(plain.row.iter().flat_map(|row| &row.0)).zip(self.characters.chunks(32))
+        {
+            *word = plain
+                & counts
+                    .iter()
+                    .rev()
+                    .fold(0, |short, &count| short << 1 | u32::from(usize::from(count) <= room));
+        }
+        let short = |&token: &u32| usize::from(self.characters[token as usize]) <= room;
+        let mut closers = plain.closers.clone();
+        closers.retain(|_, closer| (need..=room).contains(&closer.body.chars().count()));
+        Scan::sized(vocabulary, Some(row), plain.inside.iter().copied().filter(short).collect(), closers)
+    }
+}
+
+impl Scan {
+    /// With its bytes, for the cache.
+    fn sized(
+        vocabulary: &Vocabulary,
+        row: Option<Row>,
+        inside: Vec<u32>,
+        closers: FxHashMap<u32, Closer>,
+    ) -> (Arc<Self>, usize) {
+        let exits =
+            NameTrie::new(closers.iter().map(|(&id, closer)| (&vocabulary.token(id)[closer.rest..], id)));
+        let bytes =
+            row.as_ref().map_or(0, Row::bytes) + 4 * inside.len() + 80 * closers.len() + 24 * exits.nodes();
+        (Arc::new(Self { row: row.map(Arc::new), inside, exits, closers }), size_of::<Self>() + bytes)
     }
 }
 
@@ -151,11 +198,13 @@ impl Scanner<'_> {
     fn close(&mut self, quote: u32, depth: usize) {
         for &id in self.trie.below(quote) {
             let token = self.vocabulary.token(id);
-            let after = &token[depth + if self.subtrees.is_none() { indent(token) } else { 0 }..];
+            let rest = depth + if self.subtrees.is_none() { indent(token) } else { 0 };
+            let after = &token[rest..];
             if after.iter().find(|&&byte| !is_space(byte)).is_none_or(|byte| b",:]}".contains(byte)) {
-                self.exits.push((after, id));
-                self.closers
-                    .insert(id, Closer { body: self.body[..].into(), has_comma: after.contains(&b',') });
+                self.closers.insert(
+                    id,
+                    Closer { body: self.body[..].into(), rest, has_comma: after.contains(&b',') },
+                );
             }
         }
     }

@@ -8,6 +8,7 @@ use super::bytes::Bytes;
 use super::scan::{Scan, ScanKey};
 use crate::cache::Cache;
 use crate::json::machine::{Extremes, LITERALS, MAX_SPACES, is_space};
+use crate::json::strings::{Read, Spelling};
 use crate::mask::Row;
 use crate::names::NameTrie;
 use crate::vocabulary::Vocabulary;
@@ -27,6 +28,8 @@ pub struct Tokens {
     blank_rows: Vec<OnceLock<Arc<Row>>>,
     /// For the trie's nodes that have many tokens below.
     pub subtrees: FxHashMap<u32, Subtree>,
+    /// For each token, how many characters it begins inside a string.
+    pub characters: Vec<u16>,
     pub scans: Cache<ScanKey, Arc<Scan>>,
 }
 
@@ -40,6 +43,15 @@ pub struct Subtree {
 
 pub fn indent(token: &[u8]) -> usize {
     token.iter().take_while(|&&byte| is_space(byte)).count()
+}
+
+fn characters(token: &[u8]) -> u16 {
+    let (mut count, mut spelling) = (0, Spelling::Between);
+    for &byte in token {
+        count += u16::from(spelling == Spelling::Between);
+        spelling = if let Some(Read::Part(part)) = spelling.read(byte) { part } else { Spelling::Between };
+    }
+    count
 }
 
 fn begins_lexeme(text: &[u8]) -> bool {
@@ -82,6 +94,7 @@ impl Tokens {
             blanks,
             blank_rows: vec![OnceLock::new(); usize::from(MAX_SPACES) + 1],
             subtrees,
+            characters: (0..vocabulary.len() as u32).map(|id| characters(vocabulary.token(id))).collect(),
             scans: Cache::new(SCAN_BYTES),
         }
     }

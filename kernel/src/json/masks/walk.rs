@@ -27,7 +27,7 @@ impl Tokens {
         let mut walk =
             Walk { tokens: self, vocabulary, program, start, base: None, extra: Vec::with_capacity(1024) };
         let (State { levels, lexeme }, whole) = (start, program.can_end(start));
-        let root = |trimmed| Some(Origin { trimmed, node: NameTrie::ROOT, depth: 0 });
+        let root = |trimmed| Some(Origin::root(trimmed));
         match *lexeme {
             Lexeme::Gap(..) if whole => {}
             Lexeme::Gap(_, spaces) => {

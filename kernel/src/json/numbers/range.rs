@@ -94,14 +94,15 @@ impl Numbers {
         let places = if whole { u8::from(!bare_integers) } else { PLACES };
         let range = Range { low, high, step, avoid: self.avoid.clone(), places, free };
         let mut ranges = vec![range.clone()];
-        if !whole && !self.avoid.is_empty() {
-            // With more digits than a double keeps, 1.000…01 would be read as the multiple it avoids.
+        if !whole && free.is_none() {
+            // With more digits than a double keeps, a reader would round it onto a multiple, or off one.
             let narrowed = |digits: usize| {
                 let limit = POWERS[PLACES as usize + digits] - 1;
                 let step = common_multiple(step, POWERS[PLACES as usize + digits - DOUBLE_DIGITS])?;
                 Ok(Range { low: low.max(-limit), high: high.min(limit), step, ..range.clone() })
             };
-            ranges = (0..DOUBLE_DIGITS).map(narrowed).collect::<Result<_>>()?;
+            ranges = (0..=DOUBLE_DIGITS).rev().map(narrowed).collect::<Result<_>>()?;
+            ranges.dedup_by_key(|range| range.step);
         }
         ranges.retain(|range| range.avoid.iter().all(|avoided| range.step % avoided != 0));
         ranges.retain(|range| {
