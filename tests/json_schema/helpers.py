@@ -14,9 +14,9 @@ from tests.vocabularies import vocabulary
 
 _PIECES = r"""
     ": ":" ", "," "} "] "}, "], "},{" ":{" ":[ ":[{" {" [" [{ [[ ]] }} }] ]} {} [] "" "", ," :" a" a": b": a",
-    a"] ab" "a "a" "a": "b": "a","a" a","a" a":1,"a" a":1,"a {"a":[ ":1, ":null, aa ab ba abc aaaaaa true false null
-    nul ue, ll] 0, 1, 1] 2} 10 12 00 0.5 .5 .0 -1 1e e- e+1 \" \\ \n \u \u00 \u0061 \u0061" \ud83d \ude00 é é"
-    日本 😀
+    a"] ab" "a "a" "a": "b": "a","a" a","a" a":1,"a" a":1,"a {"a":[ ":1, ":null, aa ab ba abc aaaaaa
+    true false null nul ue, ll] 0, 1, 1] 2} 10 12 00 0.5 .5 .0 -1 1e e- e+1
+    \" \\ \n \u \u00 \u0061 \u0061" \ud83d \ude00 é é" 日本 😀
 """
 
 

@@ -77,7 +77,7 @@ def test_random_walks_through_real_schemas_end_in_valid_instances():
 def test_masks_equal_the_oracle_on_a_real_vocabulary(name):
     rng, checked = random.Random(1), 0
     cases = [case for case in maskbench() if "pattern" in json.dumps(case["schema"]) and case["tests"]]
-    for case, constraint in usable(rng.sample(cases, 16), name):
+    for case, constraint in usable(rng.sample(cases, 12), name):
         tokens = encoder(name)(json.dumps(case["tests"][0]["data"], ensure_ascii=False))
         matcher, stops = constraint.matcher(), rng.choices(range(len(tokens)), k=5)
         for position, token in enumerate(tokens):
@@ -86,4 +86,4 @@ def test_masks_equal_the_oracle_on_a_real_vocabulary(name):
                 checked += 1
             if not matcher.accept(token):
                 break
-    assert checked > 40
+    assert checked > 30

@@ -10,6 +10,7 @@ import pytest
 
 import gridsql
 from tests.json_schema.helpers import awkward, compiled, least_budget, parse, takes_value, validator, walk
+from tests.vocabularies import vocabulary
 
 SEEDS = int(os.environ.get("GRIDSQL_JSON_SEEDS", "600"))
 NAMES = ["a", "b", "ab", "é"]
@@ -98,6 +99,10 @@ def check(seed):
     for spare in (0, 25, 40, 70, 120):
         text = walk(constraint, awkward(), rng, least_budget(constraint) + spare)
         assert judge.is_valid(parse(text)), (seed, drawn, text)
+    # This vocabulary has no token that holds a whole key, so its reserve is smaller.
+    constraint = compiled(drawn, "synthetic")
+    text = walk(constraint, vocabulary("synthetic"), rng, least_budget(constraint) + 45)
+    assert judge.is_valid(parse(text)), (seed, drawn, text)
     return True
 
 

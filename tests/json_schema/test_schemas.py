@@ -69,6 +69,7 @@ def test_what_is_no_schema_is_an_error(schema):
             1,
             2,
         ),
+        ({"items": {"$id": "item", "$ref": "#/$defs/a"}, "$defs": {"a": {"const": 1}}}, [1], [2]),
         ({"$recursiveAnchor": True, "type": "array", "items": {"$recursiveRef": "#"}}, [[]], [[1]]),
         ({"allOf": [{"properties": {"a": {}}}], "unevaluatedProperties": False}, {"a": 1}, {"b": 1}),
         (

@@ -29,7 +29,11 @@ def test_a_character_counts_once_however_it_is_spelled(text):
 
 @pytest.mark.parametrize(
     "body",
-    [b"\n", *rb"\x \u12 \ud83d \ude00 \ud83d\u0041".split(), *b"\xc3 \xc0\xaf \xe0\x80\x80 \xed\xa0\x80 \xf4\x90\x80\x80".split()],,
+    [
+        b"\n",
+        *rb"\x \u12 \ud83d \ude00 \ud83d\u0041".split(),
+        *b"\xc3 \xc0\xaf \xe0\x80\x80 \xed\xa0\x80 \xf4\x90\x80\x80".split(),
+    ],
 )
 def test_bad_utf8_and_lone_surrogates_are_refused(body):
     assert takes(strings(), b'"ok"')

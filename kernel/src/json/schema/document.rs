@@ -106,13 +106,18 @@ impl<'a> Document<'a> {
             return named(&fragment);
         }
         let local = || Schema { value: from.resource.root, resource: from.resource.clone() };
-        let mut at = if uri == from.resource.uri { local() } else { named("")? };
-        for step in fragment.split('/').skip(1) {
+        let found = self.follow(if uri == from.resource.uri { local() } else { named("")? }, &fragment);
+        // Generated schemas give each part an id, and still mean the document's root by `#`.
+        let from_root = || self.follow(self.root.clone(), &fragment).filter(|_| reference.starts_with('#'));
+        found.or_else(from_root).ok_or_else(missing)
+    }
+
+    fn follow(&self, start: Schema<'a>, pointer: &str) -> Option<Schema<'a>> {
+        pointer.split('/').skip(1).try_fold(start, |at, step| {
             let step = step.replace("~1", "/").replace("~0", "~");
-            let value = at.value.get(&step).or_else(|| at.value.get(step.parse::<usize>().ok()?));
-            at = self.enter(&at, value.ok_or_else(missing)?);
-        }
-        Ok(at)
+            let value = at.value.get(&step).or_else(|| at.value.get(step.parse::<usize>().ok()?))?;
+            Some(self.enter(&at, value))
+        })
     }
 
     fn index(&self) -> &Index<'a> {
