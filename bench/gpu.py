@@ -3,6 +3,7 @@
 The model has Qwen2.5-7B's shape and random weights, and runs as one CUDA graph. Its choices mean nothing, so
 each row's matcher is fed a Spider query instead. Every arm fills its rows while the graph runs and applies
 them with the same kernel, and the arms take turns step by step, so that drift in the clock cancels.
+The tenants start cold, after one other schema has been replayed.
 """
 
 import argparse
@@ -20,6 +21,7 @@ import gridsql
 from bench import workloads
 from bench.engines import Gridsql, Llguidance
 from bench.grammars import Grammar
+from bench.masks import replay
 from bench.report import table
 from gridsql.local import DeviceMasks
 from gridsql.local.blocking import block
@@ -89,9 +91,13 @@ class Rows:
 
 def arms(batch):
     """By name, what a step does between starting the forward pass and sampling."""
-    qwen, encode, tenants = vocabulary("qwen"), encoder("qwen"), workloads.spider_tenants()
+    qwen, encode = vocabulary("qwen"), encoder("qwen")
+    first, *tenants = workloads.tenants("spider", "report")
     loaded = gridsql.Vocabulary([*map(qwen.token, range(len(qwen))), *[b""] * (WIDTH - len(qwen))], qwen.eos)
     engine, peer, pool = Gridsql(loaded), Llguidance(loaded), LLExecutor()
+    start = engine.compile(first)
+    for text in first.texts:
+        replay.steps(start, encode(text))
     ours = [engine.constraint(tenant).matcher for tenant in tenants]
     theirs = [peer.matcher(Grammar.select(tenant.tables).lark()).deep_copy for tenant in tenants]
     queries = [
