@@ -69,7 +69,7 @@ class Decoder:
         floor: Callable[[], float] = lambda: -torch.inf,
     ) -> list[Step]:
         """Continues `prompt` until `guide` has finished (so give that a budget), or until the steps'
-        log-probability has sunk below `floor()`."""
+        log-probability has sunk to `floor()`."""
         generator = torch.Generator(self._device)
         generator.manual_seed(generator.seed() if sampling.seed is None else sampling.seed)
         stream = _Stream(
@@ -94,7 +94,7 @@ class Decoder:
                     continue
                 if failure:
                     stream.result.set_exception(failure)
-                elif stream.guide.finished or stream.logprob < stream.floor():
+                elif stream.guide.finished or stream.logprob <= stream.floor():
                     stream.result.set_result(stream.steps)
         self._streams = []
 
@@ -117,7 +117,10 @@ class Decoder:
         masked = torch.stack(list(choosing.values()))
         self._masks.apply(masked)
         for (stream, logprobs), allowed in zip(choosing.items(), masked, strict=True):
-            self._take(stream, _sample(stream, allowed), logprobs)
+            if (token := _sample(stream, allowed)) is None:
+                stream.logprob = -torch.inf
+            else:
+                self._take(stream, token, logprobs)
 
     def _path(self, stream: _Stream, run: list[int]) -> list[Node]:
         """The nodes that predict each token of the forced run, and the token after it."""
@@ -138,10 +141,13 @@ class Decoder:
         stream.tip = stream.tip.then(token)
 
 
-def _sample(stream: _Stream, logprobs: torch.Tensor) -> int:
+def _sample(stream: _Stream, logprobs: torch.Tensor) -> int | None:
+    """None if no token is possible, which ends this generation unfinished and spares the others."""
     best = int(logprobs.argmax())
-    if not logprobs[best].isfinite():
-        raise GridError("the model gave no allowed token a finite score")
+    if logprobs[best].isnan():
+        raise GridError("the model's scores are not numbers; its weights or dtype are at fault")
+    if logprobs[best].isinf():
+        return None
     if stream.sampling.temperature <= 0:
         return best
     # Most masks allow few tokens, and a draw takes time for every weight.

@@ -54,7 +54,7 @@ class LocalModel:
 class _Candidates:
     """One question's `gridsql.prompting.Model`.
 
-    Likelihood only falls as tokens are added. So a candidate is given up once it is less likely than an
+    Likelihood only falls as tokens are added. So a candidate is given up once it is no likelier than an
     earlier one that has passed the check, which saves work and never changes the answer.
     """
 
