@@ -5,6 +5,7 @@ import pytest
 from tests.databases import EngineError
 from tests.sql import world
 from tests.sql.roles import attributes, for_dialect, make_role, multiset, secured
+from tests.sql.words import quoted
 
 
 def mask_email(row):
@@ -88,6 +89,25 @@ def test_a_filter_that_is_not_one_sound_expression_removes_its_table(rule):
     role = world.tenant_role("sqlite", {"notes": {"rowFilter": rule}})
     assert not role.check("SELECT id FROM notes", attributes={"tenant_id": 1}).allowed
     assert role.check("SELECT id FROM orders", attributes={"tenant_id": 1}).allowed
+
+
+@pytest.mark.parametrize(
+    ("rule", "forged"),
+    [
+        ("placed_at > current_date", "CAST('2000-01-01' AS date) AS \"current_date\""),
+        ("id = 0 OR false", '1 AS "false"'),
+    ],
+)
+def test_the_callers_alias_cannot_stand_in_for_a_filters_constant(dialect, database, rule, forged):
+    role = world.tenant_role(dialect, {"orders": {"rowFilter": rule}})
+    forged = forged.replace('"', quoted(dialect, "")[0])
+    for sql in [
+        f"SELECT {forged} FROM staff WHERE EXISTS (SELECT 1 FROM orders)",
+        f"SELECT 1 FROM (SELECT {forged}) t WHERE EXISTS (SELECT 1 FROM orders)",
+    ]:
+        verdict = role.check(sql, {"tenant_id": 1})
+        assert verdict.allowed or (dialect, rule) == ("sqlite", "id = 0 OR false")
+        assert not verdict.allowed or database.rows(verdict.sql) == []
 
 
 def test_a_comment_ends_with_its_filter(dialect, database):
