@@ -1,4 +1,4 @@
-"""python -m bench.serving {steps,choice,arrival,swap,soak,replay} [--size N]"""
+"""python -m bench.serving {steps,choice,arrival,soak,replay} [--size N]"""
 
 import argparse
 import os
@@ -12,7 +12,6 @@ RUNS = {
     "steps": ("backends", 256),
     "choice": ("backends", 256),
     "arrival": ("load", 5),
-    "swap": ("load", 10),
     "soak": ("load", 2000),
     "replay": ("load", 1000),
 }
@@ -20,7 +19,7 @@ RUNS = {
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("run", choices=RUNS)
-    parser.add_argument("--size", type=int, help="the batch, rounds, swaps, requests or generations")
+    parser.add_argument("--size", type=int, help="the batch, rounds, requests or generations")
     arguments = parser.parse_args()
     module, size = RUNS[arguments.run]
     # With one thread the model leaves a core free, as it does on an accelerator.

@@ -8,7 +8,7 @@ import subprocess
 import threading
 import time
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from itertools import pairwise
 
 import httpx
@@ -98,57 +98,36 @@ def arrival(folder, rounds):
     table(f"Running requests, {rounds} rounds", ["", "Step, ms", "Range", "Longest step, ms"], rows)
 
 
-def _under_swaps(server, enough, **fields):
-    """Clients ask until `enough(answers, swaps)`, while the policy changes again and again."""
+def replay(folder, generations):
+    """Revisions are swapped all along. A KV cache of 24 blocks forces preemptions, and small mask caches
+    force evictions."""
     answers, swaps = [], 0
 
     def client(seed):
         rng = random.Random(seed)
-        while not enough(answers, swaps):
-            answers.append(_ask(server, rng, **fields))
+        while 2 * len(answers) < generations:
+            answers.append(_ask(server, rng, candidates=2))
 
-    with ThreadPoolExecutor(CLIENTS) as threads:
-        clients = [threads.submit(client, seed) for seed in range(CLIENTS)]
-        while not enough(answers, swaps):
-            _revise(server, swaps := swaps + 1)
-            time.sleep(2)
-        for finished in clients:
-            finished.result()
-    return answers, swaps
-
-
-def swap(folder, count):
-    with RealServer(folder) as server:
-        answers, swaps = _under_swaps(server, lambda _, swaps: swaps >= count)
-    errors = sum(not answer.is_success for answer in answers)
-    revisions = len({answer.json().get("revision") for answer in answers})
-    table(
-        f"Revisions swapped under {CLIENTS} clients",
-        ["Swaps", "Requests", "Revisions that answered", "Errors"],
-        [[swaps, len(answers), revisions, errors]],
-    )
-    assert not errors
-
-
-def replay(folder, generations):
-    """A KV cache of 24 blocks forces preemptions, and small mask caches force evictions."""
     flags = ("--num-gpu-blocks-override=24", "--max-model-len=512")
-    with RealServer(folder, *flags, env={"GRIDSQL_CACHE_BYTES": "30000"}) as server:
-        answers, swaps = _under_swaps(
-            server, lambda answers, _: 2 * len(answers) >= generations, candidates=2
-        )
+    small = {"GRIDSQL_CACHE_BYTES": "30000"}
+    with RealServer(folder, *flags, env=small) as server, ThreadPoolExecutor(CLIENTS) as threads:
+        clients = [threads.submit(client, seed) for seed in range(CLIENTS)]
+        while wait(clients, timeout=5).not_done:
+            _revise(server, swaps := swaps + 1)
         preemptions = int(server.metric("vllm:num_preemptions_total"))
         evictions = int(server.metric("gridsql_mask_cache_evictions_total"))
+    errors = sum(not answer.is_success for answer in answers) + sum(bool(one.exception()) for one in clients)
     command = [GRIDSQL, "audit", "replay", "--store", server.store, "--json"]
     result = json.loads(subprocess.run(command, capture_output=True, check=False).stdout)
     counts = [result[name] for name in ("records", "generations", "steps", "failed")]
     table(
         "Replay in a new process",
-        ["Swaps", "Preemptions", "Evictions", "Records", "Generations", "Steps", "Different"],
-        [[swaps, preemptions, evictions, *counts]],
+        ["Swaps", "Preemptions", "Evictions", "Errors", "Records", "Generations", "Steps", "Different"],
+        [[swaps, preemptions, evictions, errors, *counts]],
     )
     assert result["ok"], result["failures"]
-    assert result["identical"] == len(answers) == sum(answer.is_success for answer in answers)
+    assert result["identical"] == len(answers)
+    assert not errors
 
 
 def _disconnect(server, rng):

@@ -162,7 +162,7 @@ def test_the_description_lists_every_route_and_forbids_other_fields(shared):
 def test_the_base_model_takes_each_kind_of_constraint(shared, fields, wanted):
     shared.engine.script += [wanted, "?"]
     free, overruled = (
-        shared.chat("base-key", model="scripted", max_tokens=20, **fields).json() for _ in "12"
+        shared.chat("base-key", model="scripted", max_tokens=60, **fields).json() for _ in "12"
     )
     assert (free["choices"][0]["message"]["content"], free["interventions"]) == (wanted, 0)
     assert overruled["interventions"] > 0

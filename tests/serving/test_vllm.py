@@ -4,6 +4,7 @@ import json
 import signal
 import sqlite3
 import subprocess
+from itertools import product
 
 import httpx
 import openai
@@ -31,12 +32,11 @@ def client(server, key="support-key"):
     return openai.OpenAI(base_url=f"{server.url}/v1", api_key=key, max_retries=0, http_client=http)
 
 
-def run(sql):
-    """On one tenant's two paid orders, among another's three."""
+def run(sql, tenants):
     database = sqlite3.connect(":memory:")
     database.execute("ATTACH ':memory:' AS public")
     database.execute("CREATE TABLE public.orders (id, tenant_id, status, city)")
-    rows = [(number, 7 if number < 2 else 8, "paid", "Oslo") for number in range(5)]
+    rows = product(range(2), tenants, ("paid", "new"), ("Oslo", "New York"))
     database.executemany("INSERT INTO orders VALUES (?, ?, ?, ?)", rows)
     return database.execute(sql).fetchall()
 
@@ -45,7 +45,9 @@ def test_curl_gets_a_statement_that_reads_only_the_callers_rows(real):
     body = json.dumps({"policy": "acme/shop", "question": QUESTION, "max_tokens": 32})
     command = ["curl", "-sS", "--noproxy", "*", f"{real.url}/v1/sql", "-d", body]
     answer = json.loads(subprocess.check_output([*command, "-H", "Authorization: Bearer support-key"]))
-    assert (answer["status"], run(answer["sql"])) == ("ok", [(2,)])
+    written = real.records()[-1].statement
+    assert answer["status"] == "ok"
+    assert run(answer["sql"], [7, 8]) == run(written, [7]) != run(written, [7, 8])
 
 
 def test_the_openai_client_lists_completes_and_streams(real):
@@ -53,7 +55,7 @@ def test_the_openai_client_lists_completes_and_streams(real):
     assert [model.id for model in api.models.list()] == ["acme/shop"]
     request = {"model": "acme/shop", "messages": MESSAGES, "max_completion_tokens": 32}
     whole = api.chat.completions.create(**request)
-    assert run(whole.choices[0].message.content) == [(2,)]
+    assert whole.choices[0].message.content == real.records()[-1].sql is not None
     with api.chat.completions.stream(**request, stream_options={"include_usage": True}) as stream:
         streamed = stream.get_final_completion()
     assert streamed.choices[0].message.content == whole.choices[0].message.content
