@@ -101,7 +101,7 @@ spec:
                   only tune.
                 items:
                   maxLength: 200
-                  pattern: ^--(no-)?(async-scheduling|attention-backend|block-size|cpu-offload-gb|disable-custom-all-reduce|disable-log-stats|disable-sliding-window|dtype|enable-chunked-prefill|enable-expert-parallel|enable-prefix-caching|enforce-eager|gpu-memory-utilization|kv-cache-dtype|kv-cache-memory-bytes|language-model-only|load-format|long-prefill-token-threshold|max-cudagraph-capture-size|max-model-len|max-num-batched-tokens|max-num-seqs|optimization-level|performance-mode|quantization|revision|seed|tokenizer-revision)(=[A-Za-z0-9_.-]+)?$
+                  pattern: ^--(no-)?(async-scheduling|attention-backend|block-size|cpu-offload-gb|disable-custom-all-reduce|disable-log-stats|disable-sliding-window|dtype|enable-chunked-prefill|enable-expert-parallel|enable-prefix-caching|enforce-eager|gpu-memory-utilization|kv-cache-dtype|kv-cache-memory-bytes|language-model-only|load-format|long-prefill-token-threshold|max-cudagraph-capture-size|max-model-len|max-num-batched-tokens|max-num-seqs|optimization-level|performance-mode|quantization|revision|seed|spec-method|spec-tokens|tokenizer-revision)(=[A-Za-z0-9_.-]+)?$
                   type: string
                 maxItems: 64
                 type: array

@@ -129,9 +129,9 @@ class Tour:
         after = self._check("support", _EMAILS)
         require(not after["allowed"] and after["revision"] == revision, "the new revision to deny emails")
         require(self._check("analyst", _EMAILS)["allowed"], "the analyst to keep the masked column")
-        answer = self._ask(*_QUESTIONS[2])
-        rows = self._run_sql(answer["sql"]) if answer["status"] == "ok" else []
-        require(".example" not in str(rows), "no address in an answer to support")
+        everything, answer = self._check("support", "SELECT * FROM customers"), self._ask(*_QUESTIONS[2])
+        rows = [self._run_sql(found["sql"]) for found in (everything, answer) if found["sql"]]
+        require(rows and ".example" not in str(rows), "no address in an answer to support")
         require(self._pods() == pods, "no pod to restart")
         self._say("No pod restarted.")
 
@@ -148,12 +148,10 @@ class Tour:
             return platform.inside("gridsql", "audit", *arguments, stdin=trust)
 
         def anchored() -> bool:
-            return ".head" in platform.kubectl(
-                "get", "cm", "-n", OPERATOR_NAMESPACE, "-l", AUDIT_LABEL, "-o=yaml"
-            )
+            return not json.loads(audit("verify", "--json"))["unanchored"]
 
-        wait_for(anchored, "the operator to keep the head of the chain", interval=0.5)
         try:
+            wait_for(anchored, "the operator to keep the head of each chain", timeout=120, interval=2)
             self._say(audit("verify"))
         except KubectlError as error:
             raise TourError(f"the audit log does not verify: {error}") from None
@@ -162,12 +160,10 @@ class Tour:
         self._say(f"Each of the {len(self._audit_ids)} requests has its record.")
 
     def _ask(self, role: str, question: str) -> Object:
-        self._say(f"{role}: {question}")
-        answer = self._post(role, "/v1/sql", {"question": question, "max_tokens": 160})
+        self._say(f"{role} asks: {question}")
+        answer = self._post(role, "/v1/sql", {"question": question, "max_tokens": 96, "candidates": 1})
         if answer["status"] == "ok":
-            self._say(f"  {answer['sql']}")
-            for row in self._run_sql(answer["sql"]) or [("no rows",)]:
-                self._say(f"  -> {' | '.join(map(str, row))}")
+            self._show(answer["sql"])
         else:
             self._say(
                 f"  {answer['status']}: {' '.join(problem['message'] for problem in answer['problems'])}"
@@ -176,8 +172,17 @@ class Tour:
 
     def _check(self, role: str, sql: str) -> Object:
         verdict = self._post(role, "/v1/check", {"sql": sql})
-        self._say(f"{role}: {sql}: {'allowed' if verdict['allowed'] else verdict['problems'][0]['message']}")
+        self._say(f"{role} checks: {sql}")
+        if verdict["allowed"]:
+            self._show(verdict["sql"])
+        else:
+            self._say(f"  denied: {verdict['problems'][0]['message']}")
         return verdict
+
+    def _show(self, sql: str) -> None:
+        self._say(f"  {sql}")
+        for row in self._run_sql(sql) or [("no rows",)]:
+            self._say(f"  -> {' | '.join(map(str, row))}")
 
     def _post(self, role: str, path: str, body: Object) -> Object:
         answer: Object

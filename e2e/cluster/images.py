@@ -106,8 +106,9 @@ def _gather_parts(parts: Path) -> None:
     shutil.copy(busybox, system / "bin")
     for applet in set(subprocess.check_output([busybox, "--list"], text=True).split()) - {"busybox"}:
         (system / "bin" / applet).symlink_to("busybox")
+    shutil.copy("/usr/bin/lscpu", system / "bin")  # vLLM runs it on a CPU.
     libraries = Path("/usr/lib") / sysconfig.get_config_var("MULTIARCH")
-    for pattern in (*_LIBRARIES, "libstdc++", "libz"):
+    for pattern in (*_LIBRARIES, "libsmartcols", "libstdc++", "libz"):
         for library in libraries.glob(f"{pattern}.so.?"):
             shutil.copy(library, system / ("lib64" if pattern == "ld-linux*" else "usr/lib"))
     shutil.copy(

@@ -1,9 +1,11 @@
 """The life of an installation, with vLLM in real pods. Each step builds on the last, so it is one test."""
 
 import contextlib
+import itertools
 import shutil
 import threading
 
+from e2e.control_plane import KubectlError
 from e2e.demo import shop_database
 from e2e.installation import CHART, OPERATOR_NAMESPACE, SERVER_NAMESPACE
 from e2e.tour import SHOP, SHOP_POLICY, SHOP_SERVER, Narrator, Tour
@@ -88,12 +90,10 @@ def test_install_ask_revoke_update_upgrade_and_uninstall(real_platform, tmp_path
         tour.verify()
     except BaseException:
         narrator.say(platform.kubectl("get", "pods,events", "--all-namespaces"))
-        for name in (OPERATOR_NAMESPACE, SERVER_NAMESPACE):
-            narrator.say(
-                platform.kubectl(
-                    "logs", "-n", name, "-l", "app.kubernetes.io/name", "--tail=60", "--ignore-errors"
-                )
-            )
+        for name, previous in itertools.product((OPERATOR_NAMESPACE, SERVER_NAMESPACE), ("false", "true")):
+            options = ["--selector=app.kubernetes.io/name", "--tail=60", f"--previous={previous}"]
+            with contextlib.suppress(KubectlError):
+                narrator.say(platform.kubectl("logs", "-n", name, *options))
         raise
     narrator.step("helm uninstall")
     uninstall(platform)

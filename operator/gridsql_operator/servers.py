@@ -25,7 +25,9 @@ def reconcile_server(context: Context, key: Key) -> float | None:
     if server is None or is_deleted(server):
         return None
     if key.namespace not in context.settings.server_namespaces:
-        message = "Servers hold the platform's credentials, so they run only in the namespaces that it lists."
+        message = (
+            "Servers hold the platform's credentials, so they run only in the chart's server.namespaces."
+        )
         outcome = Outcome("Stalled", "NamespaceNotAllowed", message)
         context.cluster.set_status(SERVER, server, outcome, ServerStatus())
         return None

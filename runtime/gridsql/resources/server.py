@@ -40,6 +40,8 @@ VLLM_OPTIONS = (
     "quantization",
     "revision",
     "seed",
+    "spec-method",
+    "spec-tokens",
     "tokenizer-revision",
 )
 VARIABLES = (
