@@ -17,10 +17,9 @@ async def run(options, folder, path):
     from bench.accuracy.arms import Arms
 
     arms = Arms(options, folder / "generations.jsonl")
-    groups = [("answerable", group) for group in tasks.answerable(options.half)]
-    # After the first round, so that an unfinished run has something of each.
-    first_round = len({group.db for _, group in groups})
-    groups[first_round:first_round] = [("hidden", group) for group in tasks.hidden(options.half)]
+    first, rest = tasks.answerable(options.half)
+    rounds = [("answerable", first), ("hidden", tasks.hidden(options.half)), ("answerable", rest)]
+    groups = [(task, group) for task, found in rounds for group in found]
 
     async def put(task, group, question):
         outcomes = await arms.put(group, question, baselines=task == "answerable")
@@ -66,11 +65,15 @@ def report(path):
         rows,
     )
     table("Answers that are right", ["arm", "with no intervention", "with some"], trust)
+    tests = {name: _status(name) for name in ("refused", "failed")} | {
+        "answered": _status("ok"),
+        "answered with no intervention": lambda o: o["status"] == "ok" and not o["interventions"],
+    }
     rows = [
-        [arm, len(outcomes), *(_share(outcomes, _status(name)) for name in ("refused", "failed", "ok"))]
+        [arm, len(outcomes), *(_share(outcomes, test) for test in tests.values())]
         for arm, outcomes in found["hidden"].items()
     ]
-    table("Questions that need a hidden column", ["arm", "questions", "refused", "failed", "answered"], rows)
+    table("Questions that need a hidden column", ["arm", "questions", *tests], rows)
 
 
 def main():
@@ -78,7 +81,7 @@ def main():
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-360M-Instruct")
     parser.add_argument("--device")
     parser.add_argument("--half", choices=["report", "tune"], default="report", help="of the databases")
-    parser.add_argument("--candidates", type=int, nargs="+", default=[4, 8])
+    parser.add_argument("--candidates", type=int, nargs="+", default=[4])
     parser.add_argument("--max-tokens", type=int, default=96)
     parser.add_argument("--results", type=Path, default=Path("target/accuracy"), help="kept between runs")
     parser.add_argument("--table", action="store_true", help="only print the results so far")

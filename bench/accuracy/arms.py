@@ -9,9 +9,7 @@ from bench.engines import Llguidance
 from gridsql.local import LocalModel
 from gridsql.prompting import Prompter, Sampling
 
-QUESTIONS_AT_ONCE = 14
-RESERVE = 40
-"""About how many tokens our mask holds back to close a statement, which then counts as failed."""
+QUESTIONS_AT_ONCE = 20
 
 
 class Arms:
@@ -25,11 +23,11 @@ class Arms:
     async def put(self, group, question, baselines):
         """By arm: the status, the statement, and whether that executes and is right."""
         async with self._turns:
-            arms, budget = {}, self._options.max_tokens
+            arms = {}
             if baselines:
-                free = Unconstrained(self._model.vocabulary, budget)
+                free = Unconstrained(self._model.vocabulary)
                 arms["unconstrained"] = self._baseline(group, question, free)
-                named = Llguided(self._llguidance, spider.tables(group.db), budget)
+                named = Llguided(self._llguidance, spider.tables(group.db))
                 arms["llguidance, all names"] = self._baseline(group, question, named)
             arms["gridsql, greedy"] = self._ours(group, question, candidates=1, repair=False)
             outcomes = dict(zip(arms, await asyncio.gather(*arms.values()), strict=True))
@@ -46,11 +44,11 @@ class Arms:
 
     async def _baseline(self, group, question, guide):
         prompt = self._model.encoder.encode(Prompter(group.role).messages(question["question"]))
-        await self._model.decoder.decode(prompt, guide, Sampling())
+        await self._model.decoder.decode(prompt, guide, Sampling(), self._options.max_tokens)
         return {"status": "ok" if guide.sql else "refused", "sql": guide.sql}
 
     async def _ours(self, group, question, **how):
         answer = await self._model.ask(
-            group.role, question["question"], max_tokens=self._options.max_tokens + RESERVE, **how
+            group.role, question["question"], max_tokens=self._options.max_tokens, **how
         )
         return {"status": answer.status, "sql": answer.sql, "interventions": answer.interventions}

@@ -6,8 +6,8 @@ from bench.grammars import Grammar
 
 
 class Unconstrained:
-    def __init__(self, vocabulary, max_tokens):
-        self._vocabulary, self._max_tokens, self.tokens = vocabulary, max_tokens, []
+    def __init__(self, vocabulary):
+        self._vocabulary, self.tokens = vocabulary, []
 
     def fill(self, row):
         row[:] = -1
@@ -25,7 +25,7 @@ class Unconstrained:
     @property
     def finished(self):
         stopped = any(token in self._vocabulary.eos for token in self.tokens[-1:])
-        return stopped or len(self.tokens) >= self._max_tokens or bool(self._query()[2])
+        return stopped or bool(self._query()[2])
 
     @property
     def sql(self):
@@ -39,8 +39,8 @@ class Unconstrained:
 
 
 class Llguided(Unconstrained):
-    def __init__(self, engine, tables, max_tokens):
-        super().__init__(engine.vocabulary, max_tokens)
+    def __init__(self, engine, tables):
+        super().__init__(engine.vocabulary)
         grammar = Grammar.select(tables).lark(any_case=True, alias="[A-Za-z][A-Za-z0-9_]*")
         self._matcher = engine.matcher(grammar)
 

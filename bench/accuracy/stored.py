@@ -25,13 +25,13 @@ class StoredDecoder:
         self._steps = {key: [Step(*step) for step in steps] for key, steps in read_lines(path)}
         self._running = {}
 
-    async def decode(self, prompt, guide, sampling, *floor):
+    async def decode(self, prompt, guide, sampling, *limits):
         """The prompt shows the role, so with the kind of guide it stands for the mask."""
         kind = SQL_VERSION if isinstance(guide, Matcher) else type(guide).__name__
         key = hashlib.sha256(repr((prompt, kind, sampling)).encode()).hexdigest()
         async with self._running.setdefault(key, asyncio.Lock()):
             if key not in self._steps:
-                self._steps[key] = await self._decoder.decode(prompt, guide, sampling, *floor)
+                self._steps[key] = await self._decoder.decode(prompt, guide, sampling, *limits)
                 append_line(self._path, [key, list(map(astuple, self._steps[key]))])
             elif not all(guide.accept(step.token) for step in self._steps[key]):
                 raise RuntimeError(f"the mask has changed since {self._path} was written; delete that file")

@@ -2,7 +2,7 @@
 
 import random
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import gridsql
 from bench import spider
@@ -24,16 +24,17 @@ def _role(db, table=None, column=None):
     return gridsql.load(spider.manifests(spider.tables(db), {"reader": grants})).role("reader")
 
 
-def answerable(half, rounds=2):
-    """Every question that has its data. Each round takes a share of each database, so that a run which is
-    stopped between rounds has a fair sample."""
+def answerable(half):
+    """Every question that has its data, in two rounds. The first is a quarter of each database's, so that an
+    unfinished run has a fair sample."""
     groups = [
         Group(db, _role(db), [question for question in questions if not question.get("data_missing")])
         for db, questions in spider.questions(half).items()
     ]
     for group in groups:
         random.Random(0).shuffle(group.questions)
-    return [Group(g.db, g.role, g.questions[turn::rounds]) for turn in range(rounds) for g in groups]
+    first = [replace(group, questions=group.questions[::4]) for group in groups]
+    return first, [replace(g, questions=[q for n, q in enumerate(g.questions) if n % 4]) for g in groups]
 
 
 def hidden(half):

@@ -22,7 +22,9 @@ def smollm2():
 
 
 def ask(*options, question=QUESTION, name=SMOLLM2):
-    return CliRunner().invoke(app, ["ask", "-f", str(SHOP), "--role", "support", "--model", name, *options, question])
+    return CliRunner().invoke(
+        app, ["ask", "-f", str(SHOP), "--role", "support", "--model", name, *options, question]
+    )
 
 
 def test_the_command_prints_a_statement_with_the_roles_row_filter(smollm2, monkeypatch):
@@ -39,12 +41,15 @@ def test_giving_up_on_beaten_candidates_never_changes_the_answer(smollm2, monkey
         return asyncio.run(smollm2.ask(SUPPORT, QUESTION, {"tenant_id": 1}, max_tokens=40, candidates=4))
 
     pruned, decode = answer(), smollm2.decoder.decode
-    monkeypatch.setattr(smollm2.decoder, "decode", lambda *arguments: decode(*arguments[:3]))
+    monkeypatch.setattr(smollm2.decoder, "decode", lambda *arguments: decode(*arguments[:4]))
     assert (pruned.status, pruned.sql) == ("ok", answer().sql)
 
 
 def test_what_would_deny_any_answer_is_reported_before_a_model_loads(tmp_path):
-    missing_attribute, missing_model = ask(name=str(tmp_path)), ask("--attr", "tenant_id=1", name=str(tmp_path))
+    missing_attribute, missing_model = (
+        ask(name=str(tmp_path)),
+        ask("--attr", "tenant_id=1", name=str(tmp_path)),
+    )
     assert (missing_attribute.exit_code, missing_model.exit_code) == (2, 2)
     assert "tenant_id" in missing_attribute.stderr
     assert "tokenizer.json" in missing_model.stderr

@@ -17,7 +17,9 @@ CHOICE = gridsql.choice(VALUES, VOCAB)
 def decode(decoder, prompts, sampling=None):
     async def together():
         how = sampling or [Sampling()] * len(prompts)
-        return await asyncio.gather(*map(decoder.decode, prompts, (CHOICE.matcher() for _ in prompts), how))
+        return await asyncio.gather(
+            *map(decoder.decode, prompts, (CHOICE.matcher() for _ in prompts), how, [99] * len(how))
+        )
 
     return asyncio.run(together())
 
@@ -65,8 +67,14 @@ def test_a_shared_prefix_is_read_once_and_forced_tokens_take_no_pass_of_their_ow
 def test_a_generation_stops_at_the_step_that_takes_it_below_its_floor(tiny):
     decoder, matcher = Decoder(tiny()), CHOICE.matcher()
     [whole] = decode(decoder, [[1, 2]])
-    steps = asyncio.run(decoder.decode([1, 2], matcher, Sampling(), lambda: whole[0].logprob / 2))
+    steps = asyncio.run(decoder.decode([1, 2], matcher, Sampling(), 99, lambda: whole[0].logprob / 2))
     assert (steps, matcher.finished) == (whole[:1], False)
+
+
+def test_max_tokens_cuts_even_a_forced_run(tiny):
+    matcher = gridsql.choice(["forced all the way"], VOCAB).matcher()
+    steps = asyncio.run(Decoder(tiny()).decode([1, 2], matcher, Sampling(), 3))
+    assert (len(steps), len(matcher.tokens), matcher.finished) == (3, 3, False)
 
 
 def test_a_seed_gives_the_same_sample_whatever_else_is_in_the_batch(tiny):
@@ -89,7 +97,7 @@ def test_a_failed_pass_or_a_cancelled_caller_leaves_the_decoder_usable(tiny):
 
     async def one_gives_up():
         first, second = (
-            asyncio.create_task(decoder.decode([1, n], CHOICE.matcher(), Sampling())) for n in (3, 2)
+            asyncio.create_task(decoder.decode([1, n], CHOICE.matcher(), Sampling(), 99)) for n in (3, 2)
         )
         await asyncio.sleep(0)
         first.cancel()

@@ -43,7 +43,7 @@ def ask(
     import asyncio
 
     from gridsql.errors import GridError
-    from gridsql.prompting.answering import DEFAULT_CANDIDATES, DEFAULT_MAX_TOKENS
+    from gridsql.prompting.answering import DEFAULT_MAX_TOKENS
 
     compiled = load_policy(files, policy)
     asker, attributes = compiled.role(role), parse_attributes(attr)
@@ -52,6 +52,7 @@ def ask(
         raise GridError(verdict.problems[0].message)
 
     from gridsql.local import LocalModel
+    from gridsql.local.model import DEFAULT_CANDIDATES
 
     answer = asyncio.run(
         LocalModel(model, device).ask(

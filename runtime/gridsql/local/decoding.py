@@ -42,6 +42,7 @@ class _Stream:
     prompt: Sequence[int]
     guide: Guide
     sampling: Sampling
+    max_tokens: int
     floor: Callable[[], float]
     result: asyncio.Future[list[Step]]
     generator: torch.Generator
@@ -49,6 +50,10 @@ class _Stream:
     logprob: float = 0.0
     tip: Node | None = None
     """The last token taken, once the prompt is in the tree."""
+
+    @property
+    def ended(self) -> bool:
+        return self.guide.finished or len(self.steps) >= self.max_tokens
 
 
 class Decoder:
@@ -66,14 +71,15 @@ class Decoder:
         prompt: Sequence[int],
         guide: Guide,
         sampling: Sampling,
+        max_tokens: int,
         floor: Callable[[], float] = lambda: -torch.inf,
     ) -> list[Step]:
-        """Continues `prompt` until `guide` has finished (so give that a budget), or until the steps'
+        """Continues `prompt` until `guide` has finished, `max_tokens` are written, or the steps'
         log-probability has sunk to `floor()`."""
         generator = torch.Generator(self._device)
         generator.manual_seed(generator.seed() if sampling.seed is None else sampling.seed)
         stream = _Stream(
-            prompt, guide, sampling, floor, asyncio.get_running_loop().create_future(), generator
+            prompt, guide, sampling, max_tokens, floor, asyncio.get_running_loop().create_future(), generator
         )
         self._streams.append(stream)
         if self._driver is None or self._driver.done():
@@ -94,13 +100,13 @@ class Decoder:
                     continue
                 if failure:
                     stream.result.set_exception(failure)
-                elif stream.guide.finished or stream.logprob <= stream.floor():
+                elif stream.ended or stream.logprob <= stream.floor():
                     stream.result.set_result(stream.steps)
         self._streams = []
 
     @torch.inference_mode()
     def _advance(self, streams: list[_Stream]) -> None:
-        runs = [stream.guide.forced() for stream in streams]
+        runs = [stream.guide.forced()[: stream.max_tokens - len(stream.steps)] for stream in streams]
         paths = [self._path(stream, run) for stream, run in zip(streams, runs, strict=True)]
         predictions = iter(self._tree.predict([node for path in paths for node in path]))
         choosing = {}
@@ -108,7 +114,7 @@ class Decoder:
             for token in run:
                 self._take(stream, token, next(predictions))
             following = next(predictions)
-            if not stream.guide.finished:
+            if not stream.ended:
                 choosing[stream] = following
         if not choosing:
             return

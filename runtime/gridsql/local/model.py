@@ -10,8 +10,11 @@ from gridsql.errors import GridError
 from gridsql.local.decoding import Decoder
 from gridsql.policy import Role
 from gridsql.prompting import Answer, ChatEncoder, Generation, Message, Prompter, Sampling, answer
-from gridsql.prompting.answering import DEFAULT_CANDIDATES, DEFAULT_MAX_TOKENS
+from gridsql.prompting.answering import DEFAULT_MAX_TOKENS
 from gridsql.vocabulary import Vocabulary
+
+DEFAULT_CANDIDATES = 4
+"""More than the server's, since here they share tokens and most are given up early."""
 
 
 class LocalModel:
@@ -45,6 +48,8 @@ class LocalModel:
         """Questions asked at the same time share forward passes. `attributes` are trusted."""
         if not question.strip():
             raise GridError("the question is empty")
+        if min(max_tokens, candidates) < 1:
+            raise GridError("max_tokens and candidates must be at least 1")
         masked = _Candidates(self, role, attributes, max_tokens)
         return await answer(
             Prompter(role), masked, question, attributes, candidates=candidates, repair=repair
@@ -69,10 +74,15 @@ class _Candidates:
         return self._model.encoder.fits(messages, self._model.decoder.context - self._max_tokens)
 
     async def generate(self, messages: Sequence[Message], sampling: Sampling) -> Generation:
-        matcher, place = self._constraint.matcher(self._max_tokens), len(self._passed)
+        # No budget: the reserve would take over early, and what it closes is never released.
+        matcher, place = self._constraint.matcher(), len(self._passed)
         self._passed.append(-torch.inf)
         steps = await self._model.decoder.decode(
-            self._model.encoder.encode(messages), matcher, sampling, lambda: max(self._passed[: place + 1])
+            self._model.encoder.encode(messages),
+            matcher,
+            sampling,
+            self._max_tokens,
+            lambda: max(self._passed[: place + 1]),
         )
         generation = Generation(
             text=self._model.vocabulary.decode(matcher.tokens).decode(errors="replace"),
