@@ -2,6 +2,7 @@
 
 import ctypes
 import gc
+import re
 import statistics
 import threading
 import time
@@ -126,11 +127,18 @@ def audit(name, half):
 
 
 def classes(name):
+    """Tokens with the same bytes before their first word byte are one class, and cost one test of the parser.
+    Each dialect's first constraint finds what the classes may do in common statements."""
     loaded, rows = vocabulary(name), []
+    count = len({re.match(rb"[^\w$\x80-\xff]*", loaded.token(token))[0] for token in range(len(loaded))})
     for dialect in DEFAULT_SCHEMAS:
-        before = time.perf_counter()
-        count = _kernel.token_classes(dialect, loaded)
-        rows.append([f"{name}, {dialect}", count, (time.perf_counter() - before) * 1e3])
+        schema, policy = spider.manifests([{"name": "t", "columns": [{"name": "c"}]}])
+        schema["spec"]["dialect"] = dialect
+        role = gridsql.load([schema, policy]).role("reader")
+        before, held = time.perf_counter(), _kernel.cache_totals()[0]
+        role.constraint(loaded).matcher().allowed()
+        seconds = time.perf_counter() - before
+        rows.append([f"{name}, {dialect}", count, seconds, (_kernel.cache_totals()[0] - held) / 1e6])
     return rows
 
 

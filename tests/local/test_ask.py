@@ -46,12 +46,12 @@ def test_giving_up_on_beaten_candidates_never_changes_the_answer(smollm2, monkey
 
 
 def test_what_would_deny_any_answer_is_reported_before_a_model_loads(tmp_path):
-    missing_attribute, missing_model = (
-        ask(name=str(tmp_path)),
+    bad_attribute, missing_model = (
+        ask("--attr", "tenant_id=one", name=str(tmp_path)),
         ask("--attr", "tenant_id=1", name=str(tmp_path)),
     )
-    assert (missing_attribute.exit_code, missing_model.exit_code) == (2, 2)
-    assert "tenant_id" in missing_attribute.stderr
+    assert (bad_attribute.exit_code, missing_model.exit_code) == (2, 2)
+    assert "tenant_id" in bad_attribute.stderr
     assert "tokenizer.json" in missing_model.stderr
 
 
