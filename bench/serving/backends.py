@@ -26,7 +26,7 @@ from gridsql.serving.recipes import ONLY, SHELF_VARIABLE, Recipe, Shelf
 from tests.serving.stepping import configure, make_request, make_scheduler, model_output
 from tests.vocabularies import SMOLLM2, encoder, vocabulary
 
-STEPS = 60
+STEPS = 120
 PEER_SECONDS = 15
 MAX_TOKENS = 256
 

@@ -212,6 +212,15 @@ def test_a_failing_matcher_ends_its_own_request_with_eos_alone_and_never_raises(
     assert engine.whole(after)
 
 
+def test_a_reasoning_parser_does_not_put_the_mask_off(shelf):
+    engine = Engine(shelf)
+    engine.config.structured_outputs_config.reasoning_parser = "deepseek_r1"
+    engine.scheduler = make_scheduler(engine.config)
+    request = engine.add()
+    engine.run()
+    assert engine.whole(request)
+
+
 def test_after_its_eos_a_request_is_allowed_nothing_else(shelf):
     engine = Engine(shelf)
     request = engine.add()
