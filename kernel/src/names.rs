@@ -137,7 +137,8 @@ impl NameTrie {
 }
 
 /// The first eight bytes as a number that sorts as they do, which spares most string comparisons.
-fn head(bytes: &[u8]) -> u64 {
+#[inline]
+pub fn head(bytes: &[u8]) -> u64 {
     bytes.iter().zip((0..64).step_by(8).rev()).fold(0, |head, (&byte, shift)| head | u64::from(byte) << shift)
 }
 

@@ -214,18 +214,14 @@ impl Config {
         shifts
     }
 
-    /// All that symbols and literals can depend on, up to a `)` that closes what is open now: the
-    /// stack down to that parenthesis or to `SELECT`, and a summary of the scope. It holds no name.
+    /// All that symbols and literals can depend on, until one closes this query: the stack down to its
+    /// `SELECT`, and a summary of the scope. It holds no name.
     pub fn key(&self, env: &Env, key: &mut Key) {
         key.push(self.scope.summary(env));
-        let mut depth = 0;
         for entry in self.stack.iter().rev() {
             let bytes = u16::from_le_bytes([entry.min, entry.max]);
             key.push(u64::from(entry.state) << 48 | u64::from(bytes) << 32 | u64::from(entry.flags.bits()));
-            let state = env.rules.state(entry.state);
-            depth += i32::from(state.terminal == Some(env.rules.close))
-                - i32::from(state.terminal == Some(env.rules.open));
-            if depth < 0 || state.hook == Some(Hook::Select) && depth == 0 {
+            if env.rules.state(entry.state).hook == Some(Hook::Select) {
                 break;
             }
         }

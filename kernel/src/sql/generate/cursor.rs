@@ -42,8 +42,8 @@ impl Node {
 /// What the last lexeme lets touch it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum After {
-    /// This many bytes of whitespace.
-    Spaces(u8),
+    /// This many bytes of whitespace, and whether they hold a line break.
+    Spaces(u8, bool),
     /// A word, a literal or `)`: only a symbol.
     Operand,
     /// A symbol, given as the one byte that stands for its kind.
@@ -53,7 +53,7 @@ pub enum After {
 impl After {
     pub fn code(self) -> u64 {
         match self {
-            Self::Spaces(count) => 1 << 32 | u64::from(count),
+            Self::Spaces(count, broken) => 1 << 32 | u64::from(broken) << 8 | u64::from(count),
             Self::Operand => 2 << 32,
             Self::Symbol(kind) => 3 << 32 | u64::from(kind),
         }
@@ -94,7 +94,7 @@ pub type Trail<'a> = &'a mut dyn FnMut(Terminal);
 impl Cursor {
     pub fn start(env: &Env) -> Self {
         let config = Config::start();
-        Self::at(Arc::new(Node { follow: config.follow(env), config }), Lexeme::Gap(After::Spaces(0)))
+        Self::at(Arc::new(Node { follow: config.follow(env), config }), Lexeme::Gap(After::Spaces(0, false)))
     }
 
     pub fn at(node: Arc<Node>, lexeme: Lexeme) -> Self {
@@ -197,8 +197,9 @@ impl Cursor {
     #[inline]
     fn begin(&mut self, env: &Env, after: After, byte: u8, trail: Trail) -> Option<()> {
         if is_space(byte) {
-            let spaces = if let After::Spaces(spaces) = after { spaces } else { 0 };
-            self.lexeme = Lexeme::Gap(After::Spaces(spaces + 1));
+            let (spaces, broken) =
+                if let After::Spaces(spaces, broken) = after { (spaces, broken) } else { (0, false) };
+            self.lexeme = Lexeme::Gap(After::Spaces(spaces + 1, broken || byte == b'\n'));
             // A dot touches both its names.
             let dotted = after == After::Symbol(b'.') || self.node.follow == Terminals::of(env.rules.dot);
             return (spaces < MAX_SPACES && !dotted).then_some(());
@@ -210,7 +211,7 @@ impl Cursor {
             _ => {
                 let touches = match after {
                     After::Symbol(kind) => may_follow(&[kind], byte),
-                    After::Spaces(_) => byte != b'.',
+                    After::Spaces(..) => byte != b'.',
                     After::Operand => true,
                 };
                 return (touches && !continues_word(byte)).then(|| self.symbol(env, &[byte], trail))?;
@@ -228,7 +229,7 @@ impl Cursor {
             self.shift(env, Hole::String as Terminal, trail)?;
             Lexeme::Text(0)
         } else {
-            Lexeme::Word(Word::new(style, byte))
+            Lexeme::Word(Word::new(style, byte, matches!(after, After::Spaces(_, true))))
         };
         Some(())
     }

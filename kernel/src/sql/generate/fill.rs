@@ -7,10 +7,10 @@ use super::config::{Config, Entry, Flags};
 use super::cursor::{After, Cursor, Lexeme, Node};
 use super::names::Style;
 use super::pattern::Pattern;
-use super::piece::STRING_IN_DOUBLE_QUOTES;
+use super::piece::{STRING_IN_DOUBLE_QUOTES, Then};
 use super::shared::Site;
 use super::word::Word;
-use super::words::Offer;
+use super::words::{Offer, members, operands};
 use crate::sql::syntax::{Hole, Terminal};
 use crate::vocabulary::TokenTrie;
 
@@ -44,16 +44,17 @@ pub fn fill(env: &Env, cursor: &Cursor, row: &mut [u32]) {
 fn cross(env: &Env, cursor: &Cursor, site: &Site, canvas: &mut Canvas) {
     let piece = env.shared.piece(env, cursor, site);
     canvas.paint(&piece.tokens);
+    let config = &cursor.node.config;
     for opening in &piece.openings {
-        let moved = (!opening.path.is_empty()).then(|| follow_path(env, &cursor.node.config, &opening.path));
-        match (opening.hole, moved) {
-            (Some(hole), moved) => {
-                moved.as_ref().unwrap_or(&cursor.node.config).offers(env, hole, &mut |offer| {
-                    env.spellings_at(offer.set, &opening.site).paint(offer.set, offer.except, canvas);
-                })
-            }
-            (None, moved) => {
-                if let Some(node) = moved.and_then(|config| Node::new(env, config)) {
+        let mut paint =
+            |offer: Offer| env.spellings_at(offer.set, &opening.site).paint(offer.set, offer.except, canvas);
+        match opening.then {
+            Then::Operand { starts_key } => operands(env, &config.scope, starts_key, &mut paint),
+            Then::Member => members(env, &config.scope, &config.scope.relation, &mut paint),
+            Then::Name(hole) if opening.path.is_empty() => config.offers(env, hole, &mut paint),
+            Then::Name(hole) => follow_path(env, config, &opening.path).offers(env, hole, &mut paint),
+            Then::Outer => {
+                if let Some(node) = Node::new(env, follow_path(env, config, &opening.path)) {
                     cross(env, &Cursor::at(node, Lexeme::Gap(After::Operand)), &opening.site, canvas);
                 }
             }

@@ -214,15 +214,7 @@ impl Config {
                 }
                 return Some(named);
             }
-            Hook::Qualified => {
-                if let Some(level) = scope.open_level(env.dialect)
-                    && scope.source(env.dialect, &scope.qualifier).is_none()
-                {
-                    let (qualifier, column) = (scope.qualifier.clone(), scope.column.clone());
-                    oblige_outward(scope, level, qualifier, column);
-                }
-                return Some(named);
-            }
+            Hook::Qualified => return Some(named),
             Hook::Sign => return Some(Entry::with(top.flags & Flags::CONSTANT)),
             Hook::Parentheses => {
                 return Some(Entry::with(
@@ -249,6 +241,14 @@ impl Config {
     pub(super) fn named(&mut self, env: &Env, hole: Hole) -> Option<()> {
         let scope = &mut self.scope;
         match hole {
+            Hole::Member => {
+                if let Some(level) = scope.open_level(env.dialect)
+                    && scope.source(env.dialect, &scope.qualifier).is_none()
+                {
+                    let (qualifier, column) = (scope.qualifier.clone(), scope.column.clone());
+                    oblige_outward(scope, level, qualifier, column);
+                }
+            }
             Hole::Cte => {
                 let key = scope.relation.clone();
                 let taken = env.index().qualifiers.position(&key).is_some();

@@ -13,6 +13,7 @@ mod lexicon;
 mod names;
 mod pattern;
 mod piece;
+mod preload;
 mod reserve;
 mod rules;
 mod scope;
@@ -57,10 +58,27 @@ pub struct Env {
 
 impl Env {
     pub fn new(role: Arc<Role>, vocabulary: Arc<Vocabulary>) -> Self {
-        let (dialect, rules) = (role.catalog.dialect, Rules::of(role.catalog.dialect));
-        let shared = vocabulary.shared(&dialect.to_string(), || Shared::new(rules, &vocabulary));
-        let index = role.index.get_or_init(|| Arc::new(Index::new(&role))).clone();
-        Self { role, index, vocabulary, shared, rules, dialect, name_price: Default::default() }
+        let dialect = role.catalog.dialect;
+        let shared = vocabulary.shared(&dialect.to_string(), || {
+            let shared = Arc::new(Shared::new(Rules::of(dialect), &vocabulary));
+            preload::preload(dialect, &vocabulary, &shared);
+            shared
+        });
+        Self::with(role, vocabulary, Arc::clone(&shared))
+    }
+
+    fn with(role: Arc<Role>, vocabulary: Arc<Vocabulary>, shared: Arc<Shared>) -> Self {
+        let (dialect, index) =
+            (role.catalog.dialect, role.index.get_or_init(|| Arc::new(Index::new(&role))).clone());
+        Self {
+            role,
+            index,
+            vocabulary,
+            shared,
+            rules: Rules::of(dialect),
+            dialect,
+            name_price: Default::default(),
+        }
     }
 
     fn index(&self) -> &Index {

@@ -10,6 +10,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use smallvec::SmallVec;
 
 use super::canvas::{Canvas, Tokens};
+use crate::names::head;
 use crate::sql::Name;
 use crate::sql::dialect::{Class, Dialect, closing_quote, continues_word};
 use crate::vocabulary::TokenTrie;
@@ -53,6 +54,14 @@ pub enum Sort {
     Values,
 }
 
+/// Sorts and removes repeats.
+pub fn sort_names(keys: &mut Vec<Name>) {
+    if !keys.is_sorted() {
+        keys.sort_unstable();
+    }
+    keys.dedup();
+}
+
 /// Ascending positions in a set.
 pub type Except = SmallVec<[u32; 6]>;
 
@@ -60,26 +69,30 @@ pub struct NameSet {
     pub id: u64,
     pub sort: Sort,
     pub keys: Box<[Name]>,
+    /// The first eight bytes of each, which settle most comparisons.
+    heads: Box<[u64]>,
     bare: Box<[bool]>,
 }
 
 impl NameSet {
     pub fn new(sort: Sort, mut keys: Vec<Name>) -> Self {
-        keys.sort_unstable();
-        keys.dedup();
+        sort_names(&mut keys);
         let bare = |key: &Name| match sort {
             Sort::Names(dialect, _) => dialect.is_bare(key),
             _ => sort == Sort::Words,
         };
-        Self { id: fresh_id(), sort, bare: keys.iter().map(bare).collect(), keys: keys.into() }
+        let heads = keys.iter().map(|key| head(key.as_bytes())).collect();
+        Self { id: fresh_id(), sort, heads, bare: keys.iter().map(bare).collect(), keys: keys.into() }
     }
 
     pub fn bytes(&self) -> usize {
-        size_of::<Self>() + self.keys.len() * (size_of::<Name>() + 1)
+        size_of::<Self>() + self.keys.len() * (size_of::<Name>() + size_of::<u64>() + 1)
     }
 
+    #[inline]
     pub fn position(&self, key: &str) -> Option<u32> {
-        self.keys.binary_search_by(|known| known.as_str().cmp(key)).ok().map(|at| at as u32)
+        let first = self.range(key.as_bytes()).next();
+        first.filter(|&at| self.keys[at].len() == key.len()).map(|at| at as u32)
     }
 
     pub fn except<'a>(&self, keys: impl Iterator<Item = &'a Name>) -> Except {
@@ -117,6 +130,11 @@ impl NameSet {
             Style::Bare => self.bare[at],
             Style::Number => super::pattern::Pattern::Number.matches(self.keys[at].as_bytes(), style),
             Style::Quoted(b'[') => self.sort != Sort::Words && !self.keys[at].contains(']'),
+            // To SQLite, symbols in double quotes are a string, and the mask never doubles a quote in one.
+            Style::Quoted(b'"') if matches!(self.sort, Sort::Names(Dialect::Sqlite, _)) => !self.keys[at]
+                .bytes()
+                .take_while(|byte| !byte.is_ascii_alphanumeric())
+                .any(|byte| byte == b'"'),
             Style::Quoted(_) => self.sort != Sort::Words,
         }
     }
@@ -124,12 +142,20 @@ impl NameSet {
     /// The names that start with `prefix`, which is folded if the set folds it.
     #[inline]
     pub fn range(&self, prefix: &[u8]) -> Range<usize> {
-        let start = self.keys.partition_point(|key| key.as_bytes() < prefix);
-        let under = |key: &Name| key.as_bytes().starts_with(prefix);
-        match self.keys[start..].iter().take(2).filter(|key| under(key)).count() {
-            2 => start..start + self.keys[start..].partition_point(under),
-            few => start..start + few,
+        let least = head(prefix);
+        let most = least | u64::MAX.checked_shr(8 * prefix.len().min(8) as u32).unwrap_or(0);
+        let start = self.heads.partition_point(|&head| head < least);
+        if self.heads.get(start).is_none_or(|&head| head > most) {
+            return start..start;
         }
+        let alike = &self.keys[start..start + self.heads[start..].partition_point(|&head| head <= most)];
+        // No name holds a NUL, so only a longer prefix needs the text.
+        if prefix.len() <= size_of::<u64>() && !prefix.contains(&0) {
+            return start..start + alike.len();
+        }
+        let before = alike.partition_point(|key| key.as_bytes() < prefix);
+        start + before
+            ..start + before + alike[before..].partition_point(|key| key.as_bytes().starts_with(prefix))
     }
 
     /// The positions in `range` that can be written in `style` and are not excepted.

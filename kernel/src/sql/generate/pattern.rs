@@ -8,12 +8,14 @@ pub const MAX_NAME: u8 = 48;
 const SHORT_LETTERS: u8 = 3;
 const SHORT_DIGITS: u8 = 2;
 const MAX_DIGITS: u8 = 18;
-/// In a name: the last byte cannot end it. In a number: the point has been written.
+/// In a long name, the last byte cannot end it; in a short one, it is a capital; a number has its point.
 const MARK: u8 = 0x80;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Pattern {
-    /// Up to three letters, then up to two digits.
+    /// An undeclared alias before a dot: up to three letters, then up to two digits.
+    Qualifier,
+    /// An alias with no `AS`: the same, but not with two capitals first, or a blocked `WHERE` turns into `WH`.
     Short,
     /// ASCII letters, digits and `_`, and in quotes spaces too. A letter starts it, and a letter or digit ends it.
     Long,
@@ -31,8 +33,12 @@ impl Pattern {
     pub fn step(self, at: u8, byte: u8, style: Style) -> Option<u8> {
         let (letter, digit) = (byte.is_ascii_alphabetic(), byte.is_ascii_digit());
         match self {
-            Self::Short if letter => (at < SHORT_LETTERS).then_some(at + 1),
-            Self::Short => {
+            Self::Short if byte.is_ascii_uppercase() && at & !MARK <= 1 && at != 1 => {
+                (at == 0).then_some(1 | MARK)
+            }
+            Self::Short => Self::Qualifier.step(at & !MARK, byte, style),
+            Self::Qualifier if letter => (at < SHORT_LETTERS).then_some(at + 1),
+            Self::Qualifier => {
                 (digit && (1..SHORT_LETTERS + SHORT_DIGITS).contains(&at)).then(|| at.max(SHORT_LETTERS) + 1)
             }
             Self::Long if letter || digit && at > 0 => (at & !MARK < MAX_NAME).then_some((at & !MARK) + 1),
@@ -58,10 +64,19 @@ impl Pattern {
         }
     }
 
+    /// Whether a lexeme in this state may be closed by `byte`, or followed by it.
+    pub fn ends_at(self, at: u8, byte: u8, style: Style) -> bool {
+        self.is_whole(at)
+            && style.ends_at(byte)
+            && (byte == b'.' || (self, style) != (Self::Qualifier, Style::Bare))
+    }
+
     /// Whether a name in this state can grow no more.
     pub fn is_full(self, at: u8) -> bool {
-        matches!((self, at), (Self::Long, MAX_NAME))
-            || self == Self::Short && at == SHORT_LETTERS + SHORT_DIGITS
+        match self {
+            Self::Short | Self::Qualifier => at == SHORT_LETTERS + SHORT_DIGITS,
+            _ => self == Self::Long && at == MAX_NAME,
+        }
     }
 
     #[inline]

@@ -2,18 +2,22 @@
 //!
 //! A piece is found by walking the vocabulary with the real cursor, once for each `Config::key`, and
 //! is then shared by every tenant. Tokens that go on with the same bytes are walked as one class. The
-//! walk stops where a name starts, and at a `)` that closes more than the key describes. Those
+//! walk stops where a name starts, and at the `)` that closes the query. Those
 //! places are kept, and settled against the live state at each step.
 
+use std::hash::BuildHasher;
 use std::sync::Arc;
+
+use rustc_hash::FxBuildHasher;
 
 use super::Env;
 use super::canvas::{Canvas, Tokens};
-use super::config::{Config, Flags};
+use super::config::Flags;
 use super::cursor::{Cursor, Lexeme};
 use super::names::Style;
 use super::pattern::Pattern;
-use super::scope::Clause;
+use super::rules::Hook;
+use super::scope::{Clause, Status};
 use super::shared::Site;
 use super::word::Word;
 use super::words::Offer;
@@ -34,9 +38,21 @@ pub struct Piece {
 /// Where tokens go on after the terminals of `path`.
 pub struct Opening {
     pub path: Box<[Terminal]>,
-    /// The hole that a name fills there; `None` after a `)`.
-    pub hole: Option<Hole>,
+    pub then: Then,
     pub site: Arc<Site>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Then {
+    /// Into a name that fills this hole.
+    Name(Hole),
+    /// The two common cases of that, in which the path leaves the scope as it is and need not be followed.
+    Operand {
+        starts_key: bool,
+    },
+    Member,
+    /// Into the query around this one.
+    Outer,
 }
 
 impl Piece {
@@ -51,6 +67,7 @@ impl Piece {
             env,
             trie: env.vocabulary.trie(),
             canvas: Canvas::new(&mut row.0),
+            start: cursor.node.config.scope.status,
             path: vec![],
             found: vec![],
         };
@@ -58,7 +75,7 @@ impl Piece {
         let (doubtful, found) = (walk.canvas.doubtful.to_vec(), walk.found);
         let opening = |found: Found| Opening {
             path: found.path.into(),
-            hole: found.hole,
+            then: found.then,
             site: env.shared.site(found.nodes),
         };
         Self { tokens: env.shared.tokens(row, doubtful), openings: found.into_iter().map(opening).collect() }
@@ -66,7 +83,7 @@ impl Piece {
 }
 
 struct Found {
-    hole: Option<Hole>,
+    then: Then,
     /// Paths with one context lead to the same offers, so the shortest stands for all.
     context: u64,
     path: Vec<Terminal>,
@@ -77,6 +94,7 @@ struct Walk<'a> {
     env: &'a Env,
     trie: &'a TokenTrie,
     canvas: Canvas<'a>,
+    start: Status,
     path: Vec<Terminal>,
     found: Vec<Found>,
 }
@@ -119,16 +137,12 @@ impl Walk<'_> {
         }
         let path = &mut self.path;
         if cursor.step(env, byte, &mut |terminal| path.push(terminal)).is_some() {
-            let count = |terminal| self.path.iter().filter(|&&one| one == terminal).count();
+            let closed = self.path.len() > length
+                && env.rules.state(cursor.node.config.top().state).hook == Some(Hook::Close);
             match &cursor.lexeme {
                 _ if self.path.len() > MAX_TERMINALS => self.canvas.doubtful.extend_from_slice(nodes),
-                _ if count(env.rules.close) > count(env.rules.open) => {
-                    self.keep(None, super::fingerprint(&cursor.node.config), Style::Bare, nodes);
-                }
-                Lexeme::Word(word)
-                    if matches!(before.lexeme, Lexeme::Word(Word { closed: true, .. })) && !word.closed =>
-                {
-                    self.canvas.doubtful.extend_from_slice(nodes);
+                _ if closed => {
+                    self.keep(Then::Outer, super::fingerprint(&cursor.node.config), Style::Bare, nodes)
                 }
                 Lexeme::Word(word)
                     if word
@@ -160,15 +174,26 @@ impl Walk<'_> {
                 self.canvas.paint(&env.shared.pattern(env, pattern, 0, &site).tokens);
             }
             if config.may_offer(env, hole) {
-                self.keep(Some(hole), context(env, config), style, nodes);
+                let (status, top) = (config.scope.status, config.top());
+                let starts_key = env.rules.state(top.state).starts_key;
+                let place = |status: Status| (status.clause, status.in_aggregate, status.in_window);
+                let then = match hole {
+                    Hole::Operand if place(status) == place(self.start) => Then::Operand { starts_key },
+                    Hole::Member if self.path == [env.rules.dot] => Then::Member,
+                    _ => Then::Name(hole),
+                };
+                // All that symbols and literals can change of the offers.
+                let cell = (status.clause == Clause::Values).then_some(status.items);
+                let context = FxBuildHasher.hash_one((place(status), cell, starts_key));
+                self.keep(then, context, style, nodes);
             }
         }
     }
 
-    fn keep(&mut self, hole: Option<Hole>, context: u64, style: Style, nodes: &[u32]) {
-        let known = self.found.iter().position(|found| (found.hole, found.context) == (hole, context));
+    fn keep(&mut self, then: Then, context: u64, style: Style, nodes: &[u32]) {
+        let known = self.found.iter().position(|found| (found.then, found.context) == (then, context));
         let at = known.unwrap_or_else(|| {
-            self.found.push(Found { hole, context, path: self.path.clone(), nodes: Vec::new() });
+            self.found.push(Found { then, context, path: self.path.clone(), nodes: Vec::new() });
             self.found.len() - 1
         });
         let found = &mut self.found[at];
@@ -181,11 +206,3 @@ impl Walk<'_> {
 
 /// In a path, where the terminal alone would not say that no operator may follow.
 pub const STRING_IN_DOUBLE_QUOTES: Terminal = Hole::Parameter as Terminal;
-
-/// What symbols and literals can change of the offers.
-fn context(env: &Env, config: &Config) -> u64 {
-    let (status, top) = (config.scope.status, config.top());
-    let cell = (status.clause == Clause::Values).then_some(status.items);
-    let place = (status.kind, status.clause, status.in_aggregate, status.in_window, cell);
-    super::fingerprint(&(place, top.has(Flags::ENFORCED), env.rules.state(top.state).starts_key))
-}

@@ -57,6 +57,8 @@ impl Prices {
         let (syntax, price) = (rules.syntax, |text: &str| vocabulary.costliest_suffix(text.as_bytes()));
         let whole = |text: &str| vocabulary.encode(text.as_bytes()).map_or(text.len(), |tokens| tokens.len());
         let terminal = |id: Terminal| match syntax.spellings[id].first() {
+            // It would need a FROM.
+            Some(spelling) if spelling == "*" => whole(" * FROM z1"),
             Some(spelling) => whole(&format!(" {}", spelling.to_uppercase())),
             // A name costs more than any keyword that could stand for it, and its true price is added apart.
             None => whole(" NULL") + whole(" z1"),
@@ -304,7 +306,7 @@ impl Writer<'_> {
     /// Writes a lexeme, after a space unless it may or must touch the last.
     fn spaced(&self, text: &str) -> Vec<u8> {
         let tight =
-            matches!(self.cursor.lexeme, Lexeme::Gap(After::Spaces(1..) | After::Symbol(b'.' | b'(')))
+            matches!(self.cursor.lexeme, Lexeme::Gap(After::Spaces(1.., _) | After::Symbol(b'.' | b'(')))
                 || text.starts_with(['.', ',', ')']);
         [if tight { "" } else { " " }, text].concat().into_bytes()
     }

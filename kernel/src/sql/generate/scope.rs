@@ -378,7 +378,9 @@ impl Scope {
             Clause::Select | Clause::Returning => {
                 let fromless = self.frame.obligations.is_empty() && status.stars == 0;
                 let stars = u64::from(status.stars) << 8;
-                let facts = bits(&[status.width.is_some(), fromless, self.takes_star(), self.is_watched()]);
+                let watched = self.is_watched();
+                let clashes = watched && !self.may_export(&self.column);
+                let facts = bits(&[status.width.is_some(), fromless, self.takes_star(), watched, clashes]);
                 stars << 8 | facts << 8 | left(MAX_ITEMS)
             }
             Clause::From | Clause::On if status.kind != Kind::Statement => {
@@ -391,7 +393,9 @@ impl Scope {
                     | left(0) << 8
                     | u64::from(status.width.unwrap_or(0).min(HORIZON))
             }
-            Clause::From | Clause::Set if status.verb == Some(Verb::Update) && !self.frame.outputs.is_empty() => {
+            Clause::From | Clause::Set
+                if status.verb == Some(Verb::Update) && !self.frame.outputs.is_empty() =>
+            {
                 let enforced = self.target_values(self.frame.outputs.len() - 1).is_some();
                 bits(&[enforced, self.targets(env).next().is_some()])
             }

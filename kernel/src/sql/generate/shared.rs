@@ -7,7 +7,7 @@ use super::Env;
 use super::canvas::{DENSE, Tokens};
 use super::config::Key;
 use super::cursor::{Cursor, Lexeme};
-use super::names::{NameSet, Sort, Spellings, Style, fresh_id};
+use super::names::{NameSet, Sort, Spellings, Style, fresh_id, sort_names};
 use super::pattern::Pattern;
 use super::piece::Piece;
 use super::reserve::Prices;
@@ -149,7 +149,7 @@ impl Shared {
                     for (byte, child) in trie.children(node) {
                         if let Some(next) = pattern.step(at, byte, style) {
                             open.push((child, next, lettered || byte.is_ascii_alphanumeric()));
-                        } else if pattern.is_whole(at) && style.ends_at(byte) {
+                        } else if pattern.ends_at(at, byte, style) {
                             match (pattern, style) {
                                 (Pattern::Text { .. }, Style::Quoted(b'\'')) => {
                                     exits.push((Style::Bare, child))
@@ -187,8 +187,7 @@ impl Default for Tenant {
 impl Tenant {
     /// Equal sets become one, so that roles and statements share their tokens.
     pub fn intern(&self, sort: Sort, mut keys: Vec<Name>) -> Arc<NameSet> {
-        keys.sort_unstable();
-        keys.dedup();
+        sort_names(&mut keys);
         let content = (sort, keys.into_boxed_slice());
         self.sets.get(&content).unwrap_or_else(|| {
             let set = NameSet::new(sort, content.1.to_vec());

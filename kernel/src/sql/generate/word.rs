@@ -30,12 +30,20 @@ pub struct Word {
     pub closed: bool,
     /// A new name that may outgrow its pattern.
     pub overflows: bool,
+    /// Then it is no alias without `AS`.
+    starts_line: bool,
 }
 
 impl Word {
-    pub fn new(style: Style, first: u8) -> Self {
-        let mut word =
-            Self { style, text: Text::new(), folded: Text::new(), closed: false, overflows: false };
+    pub fn new(style: Style, first: u8, starts_line: bool) -> Self {
+        let mut word = Self {
+            style,
+            text: Text::new(),
+            folded: Text::new(),
+            closed: false,
+            overflows: false,
+            starts_line,
+        };
         if style.closing().is_none() {
             word.push(first);
         }
@@ -69,7 +77,9 @@ impl Word {
     }
 
     pub fn holes(&self, env: &Env, node: &Node) -> impl Iterator<Item = Hole> + use<> {
-        holes(env, &node.config, node.follow, self.style)
+        let starts_line = self.starts_line;
+        let allowed = move |hole: &Hole| !(starts_line && matches!(hole, Hole::BareAlias | Hole::BareLabel));
+        holes(env, &node.config, node.follow, self.style).filter(allowed)
     }
 
     /// Every offer that this word could be, keywords included.

@@ -68,7 +68,7 @@ impl Config {
             Hole::String => Some(Pattern::Text { plain: env.dialect == Dialect::Mysql }),
             Hole::Number => Some(Pattern::Number),
             Hole::Integer => Some(Pattern::Integer),
-            Hole::Operand => self.scope.open_level(env.dialect).map(|_| Pattern::Short),
+            Hole::Operand => self.scope.open_level(env.dialect).map(|_| Pattern::Qualifier),
             Hole::BareAlias | Hole::BareLabel => Some(Pattern::Short),
             Hole::Alias | Hole::LongAlias | Hole::Label | Hole::Cte | Hole::CteColumn => Some(Pattern::Long),
             _ => None,
@@ -124,11 +124,8 @@ impl Config {
                 visit(Offer::new(&index.values[usize::from(self.top().values)], Flags::empty()));
             }
             Hole::Integer => visit(Offer::new(&env.positions(scope.result().len()), Flags::empty())),
-            Hole::Operand => self.operands(env, visit),
-            Hole::Member if scope.status.clause == Clause::From => {
-                tables(env, scope, Some(&scope.qualifier), visit)
-            }
-            Hole::Member => members(env, scope, visit),
+            Hole::Operand => operands(env, scope, env.rules.state(self.top().state).starts_key, visit),
+            Hole::Member => members(env, scope, &scope.qualifier, visit),
             Hole::Table => {
                 tables(env, scope, None, visit);
                 schemas(env, scope, visit);
@@ -164,49 +161,6 @@ impl Config {
         }
     }
 
-    fn operands(&self, env: &Env, visit: Visit) {
-        let (scope, index) = (&self.scope, env.index());
-        if scope.open_level(env.dialect).is_some() {
-            visit(Offer::new(&index.qualifiers, Flags::QUALIFIER));
-            scope.ctes().iter().for_each(|cte| visit(Offer::new(&cte.name, Flags::QUALIFIER)));
-        }
-        if scope.status.clause == Clause::Select {
-            let qualified = || {
-                scope
-                    .frame
-                    .obligations
-                    .iter()
-                    .filter(|owed| !owed.qualifier.is_empty())
-                    .map(|owed| &owed.column)
-            };
-            for columns in scope.ctes().iter().map(|cte| &*cte.columns).chain([&index.all]) {
-                visit(
-                    Offer::new(&columns.names, Flags::COLUMN)
-                        .of(columns)
-                        .except(&columns.names.except(qualified())),
-                );
-            }
-            let outer = scope.outer_sources(env.dialect).map(|source| &source.relation.key);
-            let long =
-                outer.filter(|key| !key.is_empty() && !Pattern::Short.matches(key.as_bytes(), Style::Bare));
-            let keys: Vec<_> = long.cloned().collect();
-            if !keys.is_empty() {
-                visit(Offer::new(&env.names(Class::Relation, keys), Flags::QUALIFIER));
-            }
-        } else if let Some(sight) = scope.sight(env).filter(|_| scope.status.clause != Clause::Values) {
-            for (columns, except) in &sight.columns {
-                visit(Offer::new(&columns.names, Flags::COLUMN).of(columns).except(except));
-            }
-            let starts_key = env.rules.state(self.top().state).starts_key;
-            for (set, flags) in &sight.names {
-                let output = flags.contains(Flags::OUTPUT);
-                if !output || !scope.status.in_window && (starts_key || flags.contains(Flags::COLUMN)) {
-                    visit(Offer::new(set, *flags));
-                }
-            }
-        }
-    }
-
     /// Whether a double-quoted word is sure to be a string to SQLite.
     pub(super) fn is_no_column(&self, env: &Env, key: &str) -> bool {
         self.scope.levels().all(|scope| {
@@ -215,6 +169,45 @@ impl Config {
             let alias = scope.frame.outputs.iter().any(|output| output.key == key);
             !undecided && !alias && scope.find(key) == Found::Missing
         })
+    }
+}
+
+/// The columns, qualifiers and outputs that may start an operand.
+pub fn operands(env: &Env, scope: &Scope, starts_key: bool, visit: Visit) {
+    let index = env.index();
+    if scope.open_level(env.dialect).is_some() {
+        visit(Offer::new(&index.qualifiers, Flags::QUALIFIER));
+        scope.ctes().iter().for_each(|cte| visit(Offer::new(&cte.name, Flags::QUALIFIER)));
+    }
+    if scope.status.clause == Clause::Select {
+        let qualified = || {
+            scope.frame.obligations.iter().filter(|owed| !owed.qualifier.is_empty()).map(|owed| &owed.column)
+        };
+        for columns in scope.ctes().iter().map(|cte| &*cte.columns).chain([&index.all]) {
+            visit(
+                Offer::new(&columns.names, Flags::COLUMN)
+                    .of(columns)
+                    .except(&columns.names.except(qualified())),
+            );
+        }
+        let outer = scope.outer_sources(env.dialect).map(|source| &source.relation.key);
+        let long =
+            outer.filter(|key| !key.is_empty() && !Pattern::Qualifier.matches(key.as_bytes(), Style::Bare));
+        let keys: Vec<_> = long.cloned().collect();
+        if !keys.is_empty() {
+            visit(Offer::new(&env.names(Class::Relation, keys), Flags::QUALIFIER));
+        }
+    } else if let Some(sight) = scope.sight(env).filter(|_| scope.status.clause != Clause::Values) {
+        for (columns, except) in &sight.columns {
+            visit(Offer::new(&columns.names, Flags::COLUMN).of(columns).except(except));
+        }
+
+        for (set, flags) in &sight.names {
+            let output = flags.contains(Flags::OUTPUT);
+            if !output || !scope.status.in_window && (starts_key || flags.contains(Flags::COLUMN)) {
+                visit(Offer::new(set, *flags));
+            }
+        }
     }
 }
 
@@ -252,9 +245,12 @@ fn schemas(env: &Env, scope: &Scope, visit: Visit) {
     visit(Offer::new(&all.qualifiers, Flags::QUALIFIER).except(&except));
 }
 
-/// The columns after `qualifier.`.
-fn members(env: &Env, scope: &Scope, visit: Visit) {
-    let (qualifier, index) = (&scope.qualifier, env.index());
+/// The columns after `qualifier.`, or in FROM the tables.
+pub fn members(env: &Env, scope: &Scope, qualifier: &Name, visit: Visit) {
+    if scope.status.clause == Clause::From {
+        return tables(env, scope, Some(qualifier), visit);
+    }
+    let index = env.index();
     let declared =
         scope.source(env.dialect, qualifier).filter(|source| !source.columns.names.keys.is_empty());
     if let Some(source) = declared {
@@ -269,7 +265,7 @@ fn members(env: &Env, scope: &Scope, visit: Visit) {
         any |= except.len() < set.keys.len();
         visit(Offer::new(set, Flags::COLUMN).of(&index.all).except(&except));
     };
-    let short = Pattern::Short.matches(qualifier.as_bytes(), Style::Bare);
+    let short = Pattern::Qualifier.matches(qualifier.as_bytes(), Style::Bare);
     index.candidates(env, (!short).then_some(qualifier), owed.clone(), &mut offer);
     let ctes =
         owner.ctes().iter().filter(|cte| short || &cte.name.keys[0] == qualifier).map(|cte| &cte.columns);

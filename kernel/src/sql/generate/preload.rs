@@ -1,0 +1,44 @@
+//! Fills the shared cache before any tenant needs it, by replaying common shapes of statement over a
+//! made-up catalog. A piece holds no name, so those found here serve every schema.
+
+use std::sync::Arc;
+
+use super::cursor::Cursor;
+use super::shared::Shared;
+use super::{Env, fill};
+use crate::sql::catalog::Catalog;
+use crate::sql::dialect::Dialect;
+use crate::sql::role::Role;
+use crate::vocabulary::Vocabulary;
+
+const TABLES: [(&str, &[&str]); 2] =
+    [("shop", &["id", "town", "size", "kind"]), ("sale", &["shop_id", "item", "cost"])];
+const ROLE: &str = r#"{
+    "functions": {"defaults": true, "allow": [], "deny": []},
+    "grants": [{"table": 0, "select": null}, {"table": 1, "select": null}]
+}"#;
+
+pub fn preload(dialect: Dialect, vocabulary: &Arc<Vocabulary>, shared: &Arc<Shared>) {
+    let named = |name: &&str| serde_json::json!({"name": name});
+    let tables = TABLES.map(|(name, columns)| serde_json::json!({"name": name, "columns": columns.iter().map(named).collect::<Vec<_>>()}));
+    let catalog = serde_json::json!({"dialect": dialect.to_string(), "tables": tables}).to_string();
+    let role =
+        Catalog::from_json(catalog.as_bytes()).and_then(|catalog| Role::from_json(catalog, ROLE.as_bytes()));
+    let env = Env::with(
+        Arc::new(role.expect("the catalog and the role are valid")),
+        vocabulary.clone(),
+        shared.clone(),
+    );
+    let mut row = vec![0; vocabulary.words()];
+    for statement in include_str!("common.sql").lines() {
+        // Double quotes make a string only in SQLite.
+        let statement =
+            if dialect == Dialect::Sqlite { statement.into() } else { statement.replace('"', "'") };
+        let mut cursor = Cursor::start(&env);
+        fill::fill(&env, &cursor, &mut row);
+        for byte in statement.bytes() {
+            cursor = cursor.advance(&env, &[byte]).expect("every dialect takes these statements");
+            fill::fill(&env, &cursor, &mut row);
+        }
+    }
+}
