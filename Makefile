@@ -1,0 +1,58 @@
+# `make demo` and `make test` need only Python 3.11 or later and Rust, on Linux. They install the rest.
+
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+EXTRAS := ask,duckdb,mysql,operator,postgres,serve
+KERNEL := Cargo.toml kernel/Cargo.toml $(shell find kernel/src -type f)
+
+# Nothing that is started here reports to anyone, or finds a cluster or a cloud by accident.
+export AWS_EC2_METADATA_DISABLED := true
+export DO_NOT_TRACK := 1
+export GLOO_SOCKET_IFNAME := lo
+export HF_HUB_DISABLE_TELEMETRY := 1
+export KUBECONFIG := /dev/null
+export VLLM_HOST_IP := 127.0.0.1
+export VLLM_NO_USAGE_STATS := 1
+unexport PYTHONDONTWRITEBYTECODE
+
+export VIRTUAL_ENV := $(abspath $(VENV))
+export PATH := $(VIRTUAL_ENV)/bin:$(PATH)
+INSTALL := $(BIN)/uv pip install --constraint constraints.txt
+
+.PHONY: venv demo test test-cluster lint bench
+
+venv: $(VENV)/.installed
+
+$(BIN)/uv:
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --constraint constraints.txt uv
+
+$(VENV)/.installed: pyproject.toml constraints.txt $(KERNEL) | $(BIN)/uv
+	@echo "Installing vLLM and building the kernel. The first time, this takes a few minutes and 9 GB."
+	$(INSTALL) --group dev --reinstall-package gridsql --editable '.[$(EXTRAS)]'
+	touch $@
+
+demo: venv
+	$(BIN)/python -m e2e.demo
+
+test: venv
+	cargo test --quiet
+	$(BIN)/pytest
+
+# Real pods under a real kubelet. It needs root, and keeps the kubelet in namespaces of its own.
+test-cluster: venv
+	$(BIN)/maturin build --release --compatibility linux --out dist
+	$(BIN)/pytest -s e2e/cluster/test_real_pods.py
+
+lint: venv
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	cargo fmt --check
+	cargo clippy --quiet --all-targets --all-features -- -D warnings
+
+bench: venv
+	$(INSTALL) --group bench
+	$(BIN)/python -m bench.masks
