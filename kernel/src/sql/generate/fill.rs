@@ -100,11 +100,10 @@ fn paint_word(env: &Env, cursor: &Cursor, word: &Word, canvas: &mut Canvas) {
     }
     match word.style.closing() {
         None => {
-            // A number cannot be followed by a dot that is not its own, and the grammar never asks for one.
             cursor.next(env).inspect(|next| cross(env, &after(next), env.shared.root(Style::Bare), canvas));
         }
         Some(closing) => {
-            let closed = Word { closed: true, ..word.clone() }.commit(env, node);
+            let closed = word.closed().commit(env, node);
             closed.inspect(|next| cross(env, &after(next), env.shared.closed(closing), canvas));
         }
     }

@@ -19,6 +19,8 @@ mod rules;
 mod scope;
 mod shared;
 mod sight;
+mod spellings;
+mod tails;
 mod word;
 mod words;
 
@@ -32,10 +34,11 @@ pub(super) use shared::Tenant;
 use self::cursor::Cursor;
 use self::index::Columns;
 use self::lexicon::Lexicon;
-use self::names::{NameSet, Sort, Spellings};
+use self::names::{NameSet, Sort};
 use self::pattern::Pattern;
 use self::rules::Rules;
 use self::shared::{Shared, Site};
+use self::spellings::Spellings;
 use self::word::Word;
 use super::Name;
 use super::dialect::{Class, Dialect};
@@ -136,7 +139,7 @@ impl Env {
             &self.role.catalog.tenant.spellings
         };
         cache.get_or_insert_with((set.id, site.id, names.start as u32, depth as u32), || {
-            let spellings = Spellings::new(set, names, depth, self.vocabulary.trie(), &site.nodes);
+            let spellings = Spellings::new(self, set, names, depth, site);
             let bytes = spellings.bytes();
             (Arc::new(spellings), bytes)
         })

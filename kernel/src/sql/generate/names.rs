@@ -1,19 +1,14 @@
-//! Sets of names, and the tokens that spell them.
-//!
-//! A set is a sorted list, so the names under a prefix are one range of it: a trie with no nodes to
-//! build. Its tokens are listed once for each place where a name can start or go on, and a name
-//! that the scope rules out is skipped when the list is written, so the list itself stays shared.
+//! Sets of names. A set is a sorted list, so the names under a prefix are one range of it: a trie with
+//! no nodes to build.
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use smallvec::SmallVec;
 
-use super::canvas::{Canvas, Tokens};
 use crate::names::head;
 use crate::sql::Name;
 use crate::sql::dialect::{Class, Dialect, closing_quote, continues_word};
-use crate::vocabulary::TokenTrie;
 
 /// Never reused, so a cache entry cannot outlive what it describes and be taken for another's.
 pub fn fresh_id() -> u64 {
@@ -167,125 +162,5 @@ impl NameSet {
         except: &'a [u32],
     ) -> impl Iterator<Item = usize> + 'a {
         range.filter(move |&at| self.fits(at, style) && except.binary_search(&(at as u32)).is_err())
-    }
-}
-
-/// The tokens that lead into the names of one set, from one place.
-#[derive(Default)]
-pub struct Spellings {
-    tokens: Tokens,
-    /// By the first name that each leads into.
-    groups: Box<[Group]>,
-}
-
-/// Tokens that lead into the same names.
-struct Group {
-    names: Range<u32>,
-    tokens: Range<u32>,
-    style: Style,
-}
-
-/// A walk over a set and the vocabulary at once.
-struct Meeting<'a> {
-    set: &'a NameSet,
-    trie: &'a TokenTrie,
-    style: Style,
-    /// A stack of frontiers: the trie nodes that spell the current prefix, in any case.
-    nodes: Vec<u32>,
-    tokens: Vec<u32>,
-    doubtful: Vec<u32>,
-    groups: Vec<Group>,
-}
-
-impl Spellings {
-    /// For the `names` that share their first `depth` bytes, from each of these trie nodes.
-    pub fn new(
-        set: &NameSet,
-        names: Range<usize>,
-        depth: usize,
-        trie: &TokenTrie,
-        from: &[(Style, u32)],
-    ) -> Self {
-        let (nodes, tokens, groups) =
-            (Vec::with_capacity(128), Vec::with_capacity(256), Vec::with_capacity(64));
-        let mut meeting =
-            Meeting { set, trie, style: Style::Bare, nodes, tokens, doubtful: Vec::new(), groups };
-        for run in from.chunk_by(|a, b| a.0 == b.0) {
-            meeting.style = run[0].0;
-            meeting.nodes.clear();
-            meeting.nodes.extend(run.iter().map(|&(_, node)| node));
-            // A token that ends with the opening quote leads into any name.
-            meeting.visit(names.clone(), depth, 0, depth == 0 && meeting.style.closing().is_some());
-        }
-        let Meeting { tokens, doubtful, mut groups, .. } = meeting;
-        groups.sort_unstable_by_key(|group| group.names.start);
-        Self { tokens: Tokens::listed(tokens, doubtful), groups: groups.into() }
-    }
-
-    pub fn bytes(&self) -> usize {
-        self.tokens.bytes() + size_of_val(&*self.groups)
-    }
-
-    #[inline]
-    pub fn paint(&self, set: &NameSet, except: &[u32], canvas: &mut Canvas) {
-        let mut skipped = SmallVec::<[Range<u32>; 8]>::new();
-        let mut groups = &self.groups[..];
-        for &at in except {
-            groups = &groups[groups.partition_point(|group| group.names.start < at)..];
-            let lost = |group: &&Group| {
-                set.usable(group.names.start as usize..group.names.end as usize, group.style, except)
-                    .next()
-                    .is_none()
-            };
-            let starting = groups.iter().take_while(|group| group.names.start == at);
-            skipped.extend(starting.filter(lost).map(|group| group.tokens.clone()));
-        }
-        skipped.sort_unstable_by_key(|range| range.start);
-        canvas.paint_except(&self.tokens, &skipped);
-    }
-}
-
-impl Meeting<'_> {
-    /// The frontier is `nodes[frontier..]`. `entered` says that its tokens hold part of the name.
-    fn visit(&mut self, mut names: Range<usize>, depth: usize, frontier: usize, entered: bool) {
-        let (set, trie, style, end) = (self.set, self.trie, self.style, self.nodes.len());
-        let Some(first) = set.usable(names.clone(), style, &[]).next() else { return };
-        names.start = first;
-        if entered {
-            let start = self.tokens.len() as u32;
-            self.nodes[frontier..].iter().for_each(|&node| self.tokens.extend_from_slice(trie.tokens(node)));
-            let (range, tokens) = (names.start as u32..names.end as u32, start..self.tokens.len() as u32);
-            match self.groups.last_mut() {
-                Some(last) if last.names == range && last.style == style => last.tokens.end = tokens.end,
-                _ if tokens.is_empty() => {}
-                _ => self.groups.push(Group { names: range, tokens, style }),
-            }
-        }
-        if set.keys[first].len() == depth {
-            names.start += 1;
-            for &node in self.nodes[frontier..].iter().filter(|_| entered) {
-                self.doubtful.extend(
-                    trie.children(node).filter(|&(byte, _)| style.ends_at(byte)).map(|(_, child)| child),
-                );
-            }
-        }
-        while !names.is_empty() {
-            let byte = set.keys[names.start].as_bytes()[depth];
-            let alike = |key: &Name| key.as_bytes()[depth] == byte;
-            let count = if names.len() == 1 { 1 } else { set.keys[names.clone()].partition_point(alike) };
-            let upper = (set.folds(style) && byte.is_ascii_lowercase()).then(|| byte.to_ascii_uppercase());
-            for at in frontier..end {
-                let node = self.nodes[at];
-                self.nodes.extend(trie.child(node, byte));
-                self.nodes.extend(upper.and_then(|upper| trie.child(node, upper)));
-            }
-            if style.closing() == Some(byte) {
-                self.doubtful.extend_from_slice(&self.nodes[end..]);
-            } else if self.nodes.len() > end {
-                self.visit(names.start..names.start + count, depth + 1, end, true);
-            }
-            self.nodes.truncate(end);
-            names.start += count;
-        }
     }
 }

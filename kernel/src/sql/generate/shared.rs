@@ -7,11 +7,13 @@ use super::Env;
 use super::canvas::{DENSE, Tokens};
 use super::config::Key;
 use super::cursor::{Cursor, Lexeme};
-use super::names::{NameSet, Sort, Spellings, Style, fresh_id, sort_names};
+use super::names::{NameSet, Sort, Style, fresh_id, sort_names};
 use super::pattern::Pattern;
 use super::piece::Piece;
 use super::reserve::Prices;
 use super::rules::Rules;
+use super::spellings::Spellings;
+use super::tails::{Leads, Tails};
 use crate::cache::Cache;
 use crate::mask::Row;
 use crate::sql::Name;
@@ -25,6 +27,16 @@ pub struct Site {
     pub id: u64,
     /// Ascending.
     pub nodes: Box<[(Style, u32)]>,
+    /// Those of them that are in the bare style.
+    pub leads: Leads,
+}
+
+impl Site {
+    fn new(tails: &Tails, nodes: Vec<(Style, u32)>) -> Self {
+        let leads =
+            tails.leads(nodes.iter().filter(|(style, _)| *style == Style::Bare).map(|&(_, node)| node));
+        Self { id: fresh_id(), nodes: nodes.into(), leads }
+    }
 }
 
 /// The tokens that stay inside an open lexeme, and where others leave it.
@@ -42,6 +54,7 @@ pub struct Shared {
     roots: Vec<(Style, Site)>,
     closed: Vec<(u8, Site)>,
     pub prices: Prices,
+    pub tails: Arc<Tails>,
     pub spellings: Cache<Spelled, Arc<Spellings>>,
     pieces: Cache<Key, Arc<Piece>>,
     patterns: Cache<(Pattern, u8, u64), Arc<Inside>>,
@@ -52,9 +65,9 @@ pub struct Shared {
 
 impl Shared {
     pub fn new(rules: &Rules, vocabulary: &Vocabulary) -> Self {
-        let site = |style, node: Option<u32>| Site {
-            id: fresh_id(),
-            nodes: node.map(|node| (style, node)).into_iter().collect(),
+        let tails = vocabulary.shared("sql", || Tails::new(vocabulary));
+        let site = |style, node: Option<u32>| {
+            Site::new(&tails, node.map(|node| (style, node)).into_iter().collect())
         };
         let quoted = b"'\"`[".map(Style::Quoted);
         let styles = [Style::Bare, Style::Number].into_iter().chain(quoted);
@@ -69,6 +82,7 @@ impl Shared {
             keywords: Cache::new(4 * MB),
             sites: Cache::new(8 * MB),
             rows: Cache::new(32 * MB),
+            tails,
         }
     }
 
@@ -84,7 +98,7 @@ impl Shared {
     pub fn site(&self, mut nodes: Vec<(Style, u32)>) -> Arc<Site> {
         nodes.sort_unstable();
         self.sites.get(&nodes[..]).unwrap_or_else(|| {
-            let site = Arc::new(Site { id: fresh_id(), nodes: nodes.into() });
+            let site = Arc::new(Site::new(&self.tails, nodes));
             self.sites.insert(site.nodes.clone(), site.clone(), 2 * size_of_val(&*site.nodes))
         })
     }

@@ -25,7 +25,7 @@ pub struct Word {
     /// Without quotes.
     pub text: Text,
     /// The same in lower case.
-    pub folded: Text,
+    folded: Text,
     /// Its closing quote has been written.
     pub closed: bool,
     /// A new name that may outgrow its pattern.
@@ -48,6 +48,11 @@ impl Word {
             word.push(first);
         }
         word
+    }
+
+    /// With its closing quote, if it has one.
+    pub fn closed(&self) -> Self {
+        Self { closed: self.style.closing().is_some(), ..self.clone() }
     }
 
     fn push(&mut self, byte: u8) {
@@ -126,7 +131,7 @@ impl Word {
             || self.text.len() == usize::from(MAX_NAME);
         full && !self.closed
             && self.patterns(env, node).map(|(pattern, at)| pattern.is_full(at)).min() == Some(true)
-            && Self { closed: self.style.closing().is_some(), ..self.clone() }.commit(env, node).is_none()
+            && self.closed().commit(env, node).is_none()
             && !self.starts_offer(env, node)
     }
 
