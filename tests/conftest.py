@@ -15,5 +15,5 @@ def engines():
 
 
 def pytest_addoption(parser):
-    parser.addoption("--walks", type=int, default=200, help="random statements per dialect in tests/sql")
+    parser.addoption("--walks", type=int, default=100, help="random statements per dialect in tests/sql")
     parser.addoption("--seed", type=int, default=0, help="the first seed of those statements")

@@ -137,7 +137,7 @@ impl<'a> Job<'a> {
     fn new_columns(&self, id: usize) -> String {
         let Some(names) = &self.plans[id].columns else { return String::new() };
         let names: Vec<_> = names.iter().map(|name| text::name(self.dialect, Class::Column, name)).collect();
-        format!("({})", names.join(", "))
+        format!(" ({})", names.join(", "))
     }
 
     fn realias(&mut self, id: usize, node: Node) -> Secure {
@@ -183,7 +183,7 @@ impl<'a> Job<'a> {
             if column_list(node).is_none() && !columns.is_empty() {
                 let columns = std::mem::take(&mut columns);
                 match definition.child(Kind::Names) {
-                    Some(list) => self.edits.replace(list, columns)?,
+                    Some(list) => self.edits.replace(list, columns.trim_start().into())?,
                     None => self.edits.replace(definition.part(), format!("{name}{columns}"))?,
                 }
             }

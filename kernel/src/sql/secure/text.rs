@@ -70,6 +70,10 @@ impl Edits {
     fn write(&self, node: Node, output: &mut Output) -> Secure {
         let edit = self.by_node.get(&node.id);
         output.space_before(node);
+        // To MySQL, `count(` starts a call even where it names a CTE or an alias.
+        if node.kind() == Kind::Names && output.text.bytes().last().is_some_and(continues_word) {
+            output.text.push(' ');
+        }
         output.push(edit.map_or("", |edit| &edit.before));
         match (edit.and_then(|edit| edit.instead.as_ref()), node.kind()) {
             (Some(text), _) => output.push(text),

@@ -1,0 +1,17 @@
+//! Lexemes and problems have spans that move forward and lie on character boundaries.
+#![no_main]
+
+use gridsql_kernel::sql::dialect::Dialect;
+use gridsql_kernel::sql::lexer::Lexer;
+use gridsql_kernel::sql::syntax::{Purpose, Syntax};
+
+libfuzzer_sys::fuzz_target!(|text: &str| {
+    for dialect in Dialect::ALL {
+        let mut end = 0;
+        for lexeme in Lexer::new(Syntax::of(dialect, Purpose::Check), text) {
+            let span = lexeme.map_or_else(|problem| problem.span, |(_, span)| span);
+            assert!(span.start >= end && text.get(span.clone()).is_some_and(|piece| !piece.is_empty()));
+            end = span.end;
+        }
+    }
+});

@@ -1,0 +1,24 @@
+//! In a tree, each node holds its children in order. A problem points into the text.
+#![no_main]
+
+use gridsql_kernel::sql::dialect::Dialect;
+use gridsql_kernel::sql::parser;
+
+libfuzzer_sys::fuzz_target!(|text: &str| {
+    for outcome in
+        Dialect::ALL.into_iter().flat_map(|d| [parser::statement(d, text), parser::expression(d, text)])
+    {
+        match outcome {
+            Err(problem) => assert!(text.get(problem.span).is_some()),
+            Ok(tree) => {
+                for node in tree.nodes() {
+                    let end = node.children().fold(node.span().start, |end, child| {
+                        assert!(child.span().start >= end);
+                        child.span().end
+                    });
+                    assert!(end <= node.span().end);
+                }
+            }
+        }
+    }
+});

@@ -1,0 +1,106 @@
+"""Drives a role's mask: along a given text, or at random."""
+
+from functools import cache
+
+from gridsql import Vocabulary
+from tests.sql import world
+from tests.vocabularies import encoder, vocabulary
+
+CLAUSES = """
+SELECT SELECT SELECT FROM FROM FROM FROM WHERE WHERE WHERE JOIN JOIN ON ON GROUP ORDER BY BY HAVING LIMIT AS
+AS AND OR END THEN SET VALUES INTO
+"""
+KEYWORDS = """
+WITH RECURSIVE DISTINCT ALL LEFT RIGHT FULL INNER CROSS OUTER LATERAL USING UNION INTERSECT EXCEPT OFFSET
+FETCH FIRST ROWS ONLY ASC DESC NULLS LAST NOT IN IS NULL TRUE LIKE ILIKE ESCAPE BETWEEN EXISTS ANY CASE WHEN
+ELSE CAST OVER PARTITION WINDOW FILTER WITHIN RANGE UNBOUNDED PRECEDING FOLLOWING CURRENT ROW ROLLUP CUBE
+GROUPING SETS QUALIFY INTERVAL DAY YEAR DATE INSERT UPDATE DELETE RETURNING DEFAULT CONFLICT DO NOTHING
+DUPLICATE KEY ARRAY COLLATE SEPARATOR DIV REGEXP FOR BOTH integer text char decimal public main excluded
+"""
+FUNCTIONS = """
+count sum min max avg abs lower coalesce nullif round substr substring trim length rank lag extract position
+date_add string_agg group_concat generate_series unnest json_each
+"""
+BRACE = ord("}")
+OPERATORS = "+ - / * || :: -> < AND OR NOT LIKE ILIKE REGEXP BETWEEN IN DIV INTERVAL DATE"
+NAMES = "a b t t1 t2 c x"
+MARKS = """
+( ( ) ) ) ) , , , . . * = = < >= <> + - / || :: -> [ ] ; (*) ), )) .* 1 1 2 0 1.5 'paid' '2025-01-05' 'SECRET'
+"""
+
+
+def spells(role, sql, name="smollm2"):
+    """Whether the mask lets a model write `sql`, split as its own tokenizer would, and then stop."""
+    tokens = [*encoder(name)(sql), vocabulary(name).eos[0]]
+    return role.constraint(vocabulary(name)).matcher().validate(tokens) == len(tokens)
+
+
+@cache
+def walking_vocabulary():
+    """Every byte, and whole words with weights that make a random walk reach all of the grammar."""
+    columns = [name for table in world.TABLES for name in table.types]
+    names = [*columns, *(table.name for table in world.TABLES * 3), *NAMES.split()]
+    weights = {bytes([byte]): 0.01 for byte in range(256)} | {b"'": 1, b'"': 0.3, b"`": 0.3, b" ": 0.3}
+
+    def add(words, weight, leads):
+        for word in words:
+            for lead in leads:
+                token = (lead + word).encode()
+                weights[token] = weights.get(token, 0) + weight
+
+    add(CLAUSES.split(), 4, [" "])
+    add(KEYWORDS.split(), 1.2, [" "])
+    add(["SELECT"], 3, ["(", " ("])
+    add(["SELECT"], 0.1, [""])
+    add(["INSERT", "UPDATE", "DELETE"], 3, [" "])
+    add([f"{name}(" for name in FUNCTIONS.split()], 0.6, [" "])
+    add(names, 1.5, [" "])
+    add(names, 0.4, ["."])
+    add(names, 0.02, ["", "(", ' "', " `"])
+    add(MARKS.split(), 1.5, ["", " "])
+    return Vocabulary([*weights, b""], [len(weights)]), [*weights.values(), 8]
+
+
+@cache
+def tokens_of(*texts):
+    words, _ = walking_vocabulary()
+    return {token for token in range(len(words)) if words.token(token).decode("latin-1").strip() in texts}
+
+
+def walk(matcher, rng):
+    """Takes random allowed tokens until EOS, or until the mask is empty or allows a token in vain.
+
+    Most draws are repeated until they end a lexeme, so that ` BY` is seldom the start of an alias, and
+    a statement grows keener to end with its length. Most walks avoid operators, since an engine
+    that meets a type error reads no further. One walk in ten is left to its raw draws.
+    """
+    odds = list(weights := walking_vocabulary()[1])
+    closing, nesting = (
+        tokens_of("", ")", "FROM", "END", "THEN") - set(range(33)),
+        tokens_of("(SELECT", "CASE"),
+    )
+    for token in tokens_of(*OPERATORS.split()) if rng.random() < 0.6 else ():
+        odds[token] /= 30
+    raw, patience = rng.random() < 0.1, rng.choice([2, 5, 15])
+    while not matcher.finished and (allowed := matcher.allowed()):
+        hurry = 1 + (len(matcher.tokens) / patience) ** 2
+        for token in closing | nesting:
+            odds[token] = weights[token] * (hurry if token in closing else 0.5 / hurry)
+        draws = rng.choices(
+            allowed, [odds[token] for token in allowed], k=1 if raw or rng.random() < 0.03 else 6
+        )
+        if not raw and BRACE in allowed and rng.random() < 0.5:  # Inside quotes.
+            draws = [quote for quote in b"'\"`" if not inside(matcher, quote)] + draws
+        if not matcher.accept(next((token for token in draws if ends_lexeme(matcher, token)), draws[-1])):
+            break
+    return matcher.tokens
+
+
+def ends_lexeme(matcher, token):
+    """Asks the matcher only about the tokens that often do not: keywords and single bytes."""
+    text = walking_vocabulary()[0].token(token)
+    return not (text.isupper() or text.isalpha()) or matcher.validate([token, ord(" ")]) == 2
+
+
+def inside(matcher, token):
+    return matcher.validate([token, BRACE]) == 2
