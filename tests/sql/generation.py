@@ -90,7 +90,7 @@ def walk(matcher, rng):
             allowed, [odds[token] for token in allowed], k=1 if raw or rng.random() < 0.03 else 6
         )
         if not raw and BRACE in allowed and rng.random() < 0.5:  # Inside quotes.
-            draws = [quote for quote in b"'\"`" if not inside(matcher, quote)] + draws
+            draws = [quote for quote in b"'\"`" if matcher.validate([quote, BRACE]) == 1] + draws
         if not matcher.accept(next((token for token in draws if ends_lexeme(matcher, token)), draws[-1])):
             break
     return matcher.tokens
@@ -100,7 +100,3 @@ def ends_lexeme(matcher, token):
     """Asks the matcher only about the tokens that often do not: keywords and single bytes."""
     text = walking_vocabulary()[0].token(token)
     return not (text.isupper() or text.isalpha()) or matcher.validate([token, ord(" ")]) == 2
-
-
-def inside(matcher, token):
-    return matcher.validate([token, BRACE]) == 2
