@@ -19,7 +19,7 @@ def role(dialect):
     return make_role(dialect, world.catalog(), [grant])
 
 
-def test_a_disguised_read_or_call_is_denied_or_sees_only_what_is_granted(engines, dialect, database, role):
+def test_a_disguised_read_or_call_is_denied(dialect, role):
     assert role.check("SELECT s.id, lower(name) FROM staff s").allowed
     allowed = {sql: role.check(sql).sql for sql in for_dialect("disguises", dialect)}
     assert {sql: safe for sql, safe in allowed.items() if safe} == {}
@@ -60,3 +60,7 @@ def test_the_engine_reads_a_secured_text_as_we_did(database, role, seeds):
 
 def test_a_comment_cannot_turn_a_built_in_into_a_stored_function(database, role):
     assert database.rows(secured(role, "SELECT count/**/(*), max (id) FROM staff")) == [(3, 9003)]
+
+
+def test_a_cte_that_is_called_like_a_function_is_not_read_as_a_call(database, role):
+    assert database.rows(secured(role, "WITH count(n) AS (SELECT 1) SELECT * FROM count")) == [(1,)]

@@ -16,7 +16,9 @@ GRANTS = [
 ]
 BYTES = Vocabulary([*(bytes([byte]) for byte in range(256)), b""], [256])
 
-CONSTANTS = {
+KEYWORDS = {
+    "distinct",
+    "not",
     "null",
     "true",
     "false",
@@ -74,7 +76,7 @@ def test_the_only_words_that_fill_a_hole_are_the_permitted_ones(role, template, 
     matcher = role.constraint(BYTES).matcher()
     assert all(matcher.accept(byte) for byte in before)
     found = set(completions(matcher, [*after, 256]))
-    assert found - CONSTANTS == set(permitted.split())
+    assert found - KEYWORDS == set(permitted.split())
 
 
 def splits(text):
