@@ -135,7 +135,7 @@ impl Config {
         // What the entry below was no longer matters, and forgetting it lets more states share a key.
         let below = self.stack.last_mut().expect("the stack is never empty");
         if terminal != env.rules.close
-            && !below.has(Flags::CALL | Flags::COMPARED | Flags::AGGREGATE | Flags::WINDOW)
+            && !below.has(Flags::CALL | Flags::COMPARED | Flags::ENFORCED | Flags::AGGREGATE | Flags::WINDOW)
         {
             *below = Entry { state: below.state, ..Entry::default() };
         }

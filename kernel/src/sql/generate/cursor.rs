@@ -16,8 +16,8 @@ use crate::sql::dialect::{continues_word, starts_word};
 use crate::sql::lexer::{is_space, may_follow};
 use crate::sql::syntax::{Hole, Terminal, Terminals};
 
-/// In a row.
-pub const MAX_SPACES: u8 = 40;
+/// In one token, and in a row before the next token may add more.
+const MAX_SPACES: u8 = 40;
 
 /// A configuration between two lexemes.
 pub struct Node {
@@ -78,13 +78,15 @@ pub enum Lexeme {
 pub struct Cursor {
     pub node: Arc<Node>,
     pub lexeme: Lexeme,
+    /// The bytes of whitespace that the text ends with.
+    spaces: u8,
     /// The node after the word in progress, if it may end here.
     next: OnceLock<Option<Arc<Node>>>,
 }
 
 impl Hash for Cursor {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        (&self.node.config, &self.lexeme).hash(state);
+        (&self.node.config, &self.lexeme, self.spaces).hash(state);
     }
 }
 
@@ -98,7 +100,7 @@ impl Cursor {
     }
 
     pub fn at(node: Arc<Node>, lexeme: Lexeme) -> Self {
-        Self { node, lexeme, next: OnceLock::new() }
+        Self { node, lexeme, spaces: 0, next: OnceLock::new() }
     }
 
     pub fn is_start(&self) -> bool {
@@ -120,6 +122,16 @@ impl Cursor {
         for &byte in bytes {
             cursor.step(env, byte, &mut |_| {})?;
         }
+        cursor.spaces = match &mut cursor.lexeme {
+            Lexeme::Gap(After::Spaces(count, _)) => {
+                let spaces =
+                    if usize::from(*count) >= bytes.len() { self.spaces + bytes.len() as u8 } else { *count };
+                // Between tokens only the cap matters, so all shorter runs share their pieces.
+                *count = if spaces < MAX_SPACES { 1 } else { MAX_SPACES };
+                spaces
+            }
+            _ => 0,
+        };
         cursor.is_viable(env).then_some(cursor)
     }
 

@@ -11,8 +11,13 @@ use crate::sql::dialect::Dialect;
 use crate::sql::role::Role;
 use crate::vocabulary::Vocabulary;
 
-const TABLES: [(&str, &[&str]); 2] =
-    [("shop", &["id", "town", "size", "kind"]), ("sale", &["shop_id", "item", "cost"])];
+const TABLES: [(&str, &[&str]); 2] = [
+    ("shop", &["id", "town", "size", "kind", "age", "date", "shop"]),
+    ("sale", &["shop_id", "item", "cost"]),
+];
+/// What `<tests>` stands for in a statement, with `x` as its operand.
+const TESTS: &str =
+    r#"x = 1 AND x < 2 AND x = "a" AND x = 'a' OR x > 3 OR x != "a" OR x = 'a' AND x BETWEEN 1 AND 2"#;
 const ROLE: &str = r#"{
     "functions": {"defaults": true, "allow": [], "deny": []},
     "grants": [{"table": 0, "select": null}, {"table": 1, "select": null}]
@@ -31,9 +36,15 @@ pub fn preload(dialect: Dialect, vocabulary: &Arc<Vocabulary>, shared: &Arc<Shar
     );
     let mut row = vec![0; vocabulary.words()];
     for statement in include_str!("common.sql").lines() {
+        let statement = match statement.split_once("<tests>") {
+            Some((before, after)) => {
+                let (before, operand) = before.rsplit_once(' ').expect("an operand comes before the tests");
+                format!("{before} {}{after}", TESTS.replace('x', operand))
+            }
+            None => statement.into(),
+        };
         // Double quotes make a string only in SQLite.
-        let statement =
-            if dialect == Dialect::Sqlite { statement.into() } else { statement.replace('"', "'") };
+        let statement = if dialect == Dialect::Sqlite { statement } else { statement.replace('"', "'") };
         let mut cursor = Cursor::start(&env);
         fill::fill(&env, &cursor, &mut row);
         for byte in statement.bytes() {

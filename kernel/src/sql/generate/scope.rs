@@ -409,7 +409,14 @@ impl Scope {
             self.may_combine(),
             self.open_level(dialect).is_some(),
         ]);
-        detail << 16 | facts << 8 | (status.kind as u64) << 4 | status.clause as u64
+        // Subqueries are alike, but for the names that a derived table exports and MySQL's LIMIT.
+        let kind = match status.kind {
+            Kind::Derived if status.clause == Clause::Select => Kind::Derived,
+            Kind::List if dialect == Dialect::Mysql => Kind::List,
+            Kind::Statement | Kind::Top => status.kind,
+            _ => Kind::Scalar,
+        };
+        detail << 16 | facts << 8 | (kind as u64) << 4 | status.clause as u64
     }
 
     /// Whether a set operator may follow this query.
