@@ -13,7 +13,7 @@ use super::names::{NameSet, Style};
 use super::pattern::{MAX_NAME, Pattern};
 use super::scope::Clause;
 use super::words::{Offer, holes};
-use crate::sql::dialect::{Class, continues_word};
+use crate::sql::dialect::{Class, Dialect, continues_word};
 use crate::sql::lexer::INTEGER_DIGITS;
 use crate::sql::syntax::{Hole, Purpose, Syntax, Terminal};
 
@@ -216,6 +216,8 @@ impl Word {
             words.labels.contains(folded)
                 || Syntax::of(env.dialect, Purpose::Check).terminal(folded).is_some()
         };
+        // Even in quotes, these would capture SQLite's constants.
+        let captures = env.dialect == Dialect::Sqlite && matches!(folded, "true" | "false");
         let introduced = matches!(hole, Hole::Alias | Hole::Label | Hole::CteColumn);
         // A declared relation with no column to name would leave nothing to write after the dot.
         let barren = || {
@@ -227,6 +229,7 @@ impl Word {
             scope.source(env.dialect, &key).is_some_and(|source| source.columns.names.keys.is_empty())
         };
         (self.style != Style::Bare || !words.reserved.contains(folded) && (introduced || !keyword()))
+            && !(captures && hole != Hole::String)
             && !(hole == Hole::Operand && scope.status.clause != Clause::Select && barren())
     }
 
