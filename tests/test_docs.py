@@ -25,12 +25,12 @@ def blocks(language, pages=PAGES):
 
 
 def commands():
-    """Each command with its output, except those that need a model or a store."""
+    """Each of our commands with its output, except those that need a model or a store."""
     sessions = (block.replace("\\\n", "") for block in blocks("console"))
     shown = (
         part.split("\n", 1) for session in sessions for part in re.split(r"^\$ ", session, flags=re.M)[1:]
     )
-    return [(line, output) for line, output in shown if "--model" not in line and "--store" not in line]
+    return [(line, output) for line, output in shown if re.match("gridsql (?!.*--(model|store))", line)]
 
 
 @pytest.fixture(autouse=True)
