@@ -123,10 +123,10 @@ class Decoder:
         masked = torch.stack(list(choosing.values()))
         self._masks.apply(masked)
         for (stream, logprobs), allowed in zip(choosing.items(), masked, strict=True):
-            if (token := _sample(stream, allowed)) is None:
+            if (drawn := _sample(stream, allowed)) is None:
                 stream.logprob = -torch.inf
             else:
-                self._take(stream, token, logprobs)
+                self._take(stream, drawn, logprobs)
 
     def _path(self, stream: _Stream, run: list[int]) -> list[Node]:
         """The nodes that predict each token of the forced run, and the token after it."""

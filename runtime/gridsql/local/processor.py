@@ -25,7 +25,7 @@ class ConstraintLogitsProcessor(LogitsProcessor):
         """Whether the budget, not the model, ended these generated tokens."""
         return self._matcher(tuple(tokens)).closed_by_reserve
 
-    def __call__(self, input_ids: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:  # type: ignore[override]
+    def __call__(self, input_ids: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
         if self._prompts is None:
             self._prompts = input_ids.clone()
             self._masks = DeviceMasks(scores.shape[-1], scores.device)
