@@ -129,7 +129,10 @@ class Tour:
         after = self._check("support", _EMAILS)
         require(not after["allowed"] and after["revision"] == revision, "the new revision to deny emails")
         require(self._check("analyst", _EMAILS)["allowed"], "the analyst to keep the masked column")
-        everything, answer = self._check("support", "SELECT * FROM customers"), self._ask(*_QUESTIONS[2])
+        everything, answer = (
+            self._check("support", "SELECT * FROM customers"),
+            self._ask("support", "List all customers."),
+        )
         rows = [self._run_sql(found["sql"]) for found in (everything, answer) if found["sql"]]
         require(rows and ".example" not in str(rows), "no address in an answer to support")
         require(self._pods() == pods, "no pod to restart")

@@ -8,6 +8,7 @@ import threading
 from e2e.control_plane import KubectlError
 from e2e.demo import shop_database
 from e2e.installation import CHART, OPERATOR_NAMESPACE, SERVER_NAMESPACE
+from e2e.processes import wait_for
 from e2e.tour import SHOP, SHOP_POLICY, SHOP_SERVER, Narrator, Tour
 from gridsql_operator.kinds import POLICY, SERVER, SERVER_LABEL
 
@@ -66,7 +67,8 @@ def upgrade(platform, folder):
 
 
 def uninstall(platform):
-    platform.kubectl("delete", "-n", SERVER_NAMESPACE, "-f", SHOP, "--timeout=120s", "--cascade=foreground")
+    platform.kubectl("delete", "-n", SERVER_NAMESPACE, "-f", SHOP, "--timeout=120s")
+    wait_for(lambda: not server_pods(platform), "the server's pods to stop", timeout=180, interval=1)
     platform.helm("uninstall", "gridsql", "--wait")
     for name in (OPERATOR_NAMESPACE, SERVER_NAMESPACE):
         assert not platform.kubectl("get", "deployments,services,roles", "-n", name, "-o=name")
