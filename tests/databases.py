@@ -50,6 +50,10 @@ class Database:
             cursor = self._execute(sql)
             return [tuple(row) for row in cursor.fetchall()] if cursor.description else []
 
+    def headings(self, sql):
+        with self._translated():
+            return [column[0] for column in self._execute(sql).description]
+
     def script(self, text):
         """Run any number of statements."""
         with self._translated():
@@ -278,6 +282,7 @@ class Engines:
             "--innodb-flush-method=nosync",
             "--innodb-flush-log-at-trx-commit=0",
             "--innodb-doublewrite=OFF",
+            "--innodb-stats-auto-recalc=OFF",
             "--innodb-file-per-table=OFF",
             "--innodb-use-native-aio=OFF",
             "--performance-schema=OFF",

@@ -105,9 +105,7 @@ def test_the_callers_alias_cannot_stand_in_for_a_filters_constant(dialect, datab
         f"SELECT {forged} FROM staff WHERE EXISTS (SELECT 1 FROM orders)",
         f"SELECT 1 FROM (SELECT {forged}) t WHERE EXISTS (SELECT 1 FROM orders)",
     ]:
-        verdict = role.check(sql, {"tenant_id": 1})
-        assert verdict.allowed or (dialect, rule) == ("sqlite", "id = 0 OR false")
-        assert not verdict.allowed or database.rows(verdict.sql) == []
+        assert database.rows(secured(role, sql, tenant_id=1)) == []
 
 
 def test_a_comment_ends_with_its_filter(dialect, database):
@@ -193,3 +191,8 @@ def test_a_count_that_is_not_a_number_is_denied_under_a_cap(dialect, tail):
     role = make_role(dialect, world.catalog(), maxRows=3)
     assert role.check("SELECT id FROM orders ORDER BY id LIMIT 2").allowed
     assert not role.check(f"SELECT id FROM orders ORDER BY id {tail}").allowed
+
+
+def test_result_columns_keep_their_headings(dialect, database):
+    sql = "SELECT id, total AS t, abs(total), n.* FROM orders, (SELECT max(order_id) FROM notes) n"
+    assert database.headings(secured(world.tenant_role(dialect), sql, tenant_id=1)) == database.headings(sql)

@@ -38,7 +38,7 @@ def random_grants(rng):
 
 
 def random_role(dialect, grants, rng):
-    rules = {"maxRows": 50} if rng.random() < 0.5 else {}
+    rules = {"maxRows": 100_000} if rng.random() < 0.5 else {}
     functions = {"defaults": False, "allow": rng.sample(FUNCTIONS.split(), 16)}
     known = {
         entry.split("/")[0] for entries in sections(dialect).values() for entry in entries if "/" in entry
@@ -126,6 +126,7 @@ def test_every_walk_ends_in_a_statement_that_binds_is_permitted_and_shows_no_sec
         rng = random.Random(f"role {group[0] // WALKS_PER_ROLE}")
         grants = random_grants(rng)
         role = random_role(dialect, grants, rng)
+        world.load(database, world.TABLES)  # The same history gives both the same plans.
         world.load(twin, with_other_secrets(grants))
         if dialect == "postgres":
             grant_natively(database, grants)

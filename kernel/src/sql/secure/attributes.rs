@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Job, Secure, text};
+use super::{Job, Secure, quirks, text};
 use crate::sql::Name;
 use crate::sql::catalog::Column;
 use crate::sql::dialect::Dialect;
@@ -86,7 +86,7 @@ impl Job<'_> {
         let number = || if value.starts_with('-') { format!("({value})") } else { value.clone() };
         Ok(match (declared, column.map(Type::of)) {
             (_, Some(Type::Text)) => self.exact_string(&value),
-            (Boolean, _) => value.to_ascii_uppercase(),
+            (Boolean, _) => quirks::boolean(dialect, value == "true").into(),
             (_, Some(Type::Integer | Type::Decimal | Type::Float)) if is_number(&value) => number(),
             (_, Some(Type::Integer | Type::Decimal | Type::Float)) => {
                 return Err(unfit(name, "is compared with a number, and is not one"));

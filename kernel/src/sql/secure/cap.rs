@@ -29,8 +29,7 @@ impl Job<'_> {
                 if let Some(values) =
                     last.filter(|last| last.kind() == Kind::Values && self.dialect == Dialect::Sqlite)
                 {
-                    self.edits.prepend(values, "SELECT * FROM (")?;
-                    self.edits.append(values, ")")?;
+                    self.edits.surround(values, "SELECT * FROM (", ")")?;
                 }
                 self.edits.append(root, &format!(" LIMIT {most}"))
             }

@@ -7,6 +7,7 @@
 mod attributes;
 mod cap;
 mod names;
+mod quirks;
 mod risk;
 mod rule;
 mod tables;

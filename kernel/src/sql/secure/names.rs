@@ -35,7 +35,7 @@ impl<'a> Job<'a> {
         let heading = self.heading();
         let keys = self.keys();
         for node in self.tree.nodes() {
-            self.guard_constant(node)?;
+            self.avoid_quirks(node, keys.contains_key(&node.id))?;
             if let Some(target) = self.bound.references.get(&node.id).filter(|_| node.kind() != Kind::Integer)
             {
                 let text = self.reference(node, target, keys.get(&node.id).copied())?;
@@ -62,28 +62,6 @@ impl<'a> Job<'a> {
                 .extend(self.bound.relations.iter().filter(|one| one.node == first.id).map(|one| one.owner));
         }
         Ok(())
-    }
-
-    /// Some constants yield to a column or alias of their name, which could then change a filter's meaning.
-    fn guard_constant(&mut self, node: Node) -> Secure {
-        const CLOCKS: [(&str, &str); 5] = [
-            ("current_date", "today()"),
-            ("current_time", "get_current_time()"),
-            ("current_timestamp", "now()"),
-            ("localtime", "current_localtime()"),
-            ("localtimestamp", "current_localtimestamp()"),
-        ];
-        let truth = |name: &str| name.eq_ignore_ascii_case("true") || name.eq_ignore_ascii_case("false");
-        match (self.dialect, node.kind()) {
-            (Dialect::Duckdb, Kind::Constant) => {
-                let call = CLOCKS.iter().find(|(word, _)| node.has(word));
-                call.map_or(Ok(()), |&(_, call)| self.edits.replace(node, call.into()))
-            }
-            (Dialect::Sqlite, Kind::Alias | Kind::Names) if node.parts().any(|name| truth(name.value())) => {
-                Err(problem(Code::Unsupported, node, "TRUE and FALSE cannot be names"))
-            }
-            _ => Ok(()),
-        }
     }
 
     /// The node whose outputs name the columns of the result.
@@ -280,9 +258,7 @@ impl<'a> Job<'a> {
             Some(Target::Output(..)) => false,
             Some(_) => true,
             None => {
-                self.dialect != Dialect::Postgres
-                    && (holds_a_name(node)
-                        || self.dialect == Dialect::Duckdb && node.part().kind() == Kind::Constant)
+                self.dialect != Dialect::Postgres && (holds_a_name(node) || self.edits.replaces(node.part()))
             }
         };
         if changed { format!(" AS {}", text::name(self.dialect, Class::Column, name)) } else { String::new() }

@@ -60,6 +60,14 @@ impl Edits {
         self.edit(node, text).map(|edit| edit.after.push_str(text))
     }
 
+    pub fn surround(&mut self, node: Node, before: &str, after: &str) -> Secure {
+        self.prepend(node, before).and_then(|()| self.append(node, after))
+    }
+
+    pub fn replaces(&self, node: Node) -> bool {
+        self.by_node.get(&node.id).is_some_and(|edit| edit.instead.is_some())
+    }
+
     /// The text of `node` with the edits so far.
     pub fn apply(&self, node: Node) -> Secure<String> {
         let mut output = Output { text: String::new(), source: node.text(), base: node.span().start, at: 0 };

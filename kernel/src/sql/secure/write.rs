@@ -3,7 +3,7 @@
 //! No engine checks new rows for us, so the text alone must show that they pass.
 
 use super::rule::Pins;
-use super::{Job, Secure, body, conjuncts, problem, text};
+use super::{Job, Secure, body, conjuncts, problem, quirks, text};
 use crate::sql::bind::{Write, grouping};
 use crate::sql::dialect::{Class, Dialect};
 use crate::sql::problem::{Code, Problem, shown};
@@ -82,7 +82,8 @@ impl<'a> Job<'a> {
             if self.is_safe(term) { terms.push(text) } else { risky.push(text) }
         }
         if !risky.is_empty() {
-            terms.push(format!("CASE WHEN ({filter}) THEN {} ELSE FALSE END", risky.join(" AND ")));
+            let (rest, never) = (risky.join(" AND "), quirks::boolean(self.dialect, false));
+            terms.push(format!("CASE WHEN ({filter}) THEN {rest} ELSE {never} END"));
         }
         self.edits.replace(condition, terms.join(" AND "))
     }

@@ -1,0 +1,54 @@
+//! Expressions that an engine would read in another way than we do, and what is written instead.
+//!
+//! Some constants yield to a column or an alias of their name. A caller's `1 AS "false"` would then change
+//! the meaning of a filter in a subquery.
+
+use super::{Job, Secure};
+use crate::sql::dialect::Dialect;
+use crate::sql::tree::{Kind, Node};
+
+const DUCKDB_CLOCKS: [(&str, &str); 5] = [
+    ("current_date", "today()"),
+    ("current_time", "get_current_time()"),
+    ("current_timestamp", "now()"),
+    ("localtime", "current_localtime()"),
+    ("localtimestamp", "current_localtimestamp()"),
+];
+
+/// `TRUE` or `FALSE`, as every connection to the engine reads it.
+pub fn boolean(dialect: Dialect, value: bool) -> &'static str {
+    (if dialect == Dialect::Sqlite { ["0", "1"] } else { ["FALSE", "TRUE"] })[usize::from(value)]
+}
+
+fn truth(node: Node) -> Option<bool> {
+    let word = node.child(Kind::Keyword).filter(|_| node.kind() == Kind::Constant).unwrap_or(node);
+    (word.is("true") || word.is("false")).then(|| word.is("true"))
+}
+
+impl Job<'_> {
+    /// Children come before their parents. A `key` is a whole one of `GROUP BY` or `ORDER BY`.
+    pub(super) fn avoid_quirks(&mut self, node: Node, key: bool) -> Secure {
+        match (self.dialect, node.kind()) {
+            (Dialect::Duckdb, Kind::Constant) => {
+                let call = DUCKDB_CLOCKS.iter().find(|(word, _)| node.has(word));
+                call.map_or(Ok(()), |&(_, call)| self.edits.replace(node, call.into()))
+            }
+            // DuckDB takes `~` for a kind of LIKE, which cannot come before this IN.
+            (Dialect::Duckdb, Kind::Call) if node.has("position") && node.part().kind() == Kind::Binary => {
+                self.edits.surround(node.part(), "(", ")")
+            }
+            // As a key, a number would be a position.
+            (Dialect::Sqlite, Kind::Constant) => truth(node).map_or(Ok(()), |value| {
+                self.edits.replace(node, if key { "NULL" } else { boolean(self.dialect, value) }.into())
+            }),
+            // `x IS TRUE` holds for any number but 0.
+            (Dialect::Sqlite, Kind::Is) => {
+                let right = node.children().last().expect("a test has operands").unwrapped();
+                let Some(value) = truth(right) else { return Ok(()) };
+                self.edits.surround(node.part(), "(NOT (", "))")?;
+                self.edits.replace(right, boolean(self.dialect, !value).into())
+            }
+            _ => Ok(()),
+        }
+    }
+}
