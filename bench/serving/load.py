@@ -99,7 +99,7 @@ def arrival(folder, rounds):
 
 
 def replay(folder, generations):
-    """Revisions are swapped all along. A KV cache of 24 blocks forces preemptions, and small mask caches
+    """Revisions are swapped all along. A KV cache of 32 blocks forces preemptions, and small mask caches
     force evictions."""
     answers, swaps = [], 0
 
@@ -108,7 +108,7 @@ def replay(folder, generations):
         while 2 * len(answers) < generations:
             answers.append(_ask(server, rng, candidates=2))
 
-    flags = ("--num-gpu-blocks-override=24", "--max-model-len=512")
+    flags = ("--num-gpu-blocks-override=32", "--max-model-len=512")
     small = {"GRIDSQL_CACHE_BYTES": "30000"}
     with RealServer(folder, *flags, env=small) as server, ThreadPoolExecutor(CLIENTS) as threads:
         clients = [threads.submit(client, seed) for seed in range(CLIENTS)]
