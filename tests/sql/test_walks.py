@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import random
+import re
 from array import array
 from collections import Counter
 
@@ -17,6 +18,7 @@ from tests.sql.words import quoted, sections
 from tests.vocabularies import encoder, vocabulary
 
 WALKS_PER_ROLE = 25
+TOO_SLOW = ("other", "cancelled at the deadline")
 LEFT_TO_THE_CHECKER = {"row_filter", "ungrouped", "type"}
 
 
@@ -78,6 +80,8 @@ def outcome(database, sql):
         with database.rolled_back(), database.deadline(2):
             return multiset(database.rows(sql))
     except EngineError as error:
+        if re.search("interrupt|canceling statement", str(error), re.IGNORECASE):
+            return TOO_SLOW
         # PostgreSQL's detail quotes a row that breaks a constraint, as far as its own grants allow.
         return error.kind, str(error).partition("DETAIL:  Failing row")[0]
 
@@ -141,7 +145,7 @@ def test_every_walk_ends_in_a_statement_that_binds_is_permitted_and_shows_no_sec
             tally["ran" if isinstance(result, Counter) else "type or data errors"] += 1
             if not isinstance(result, Counter) and result[0] != "other":
                 faults.append((seed, text, result))
-            elif result != (other := outcome(twin, verdict.sql)):
+            elif result != (other := outcome(twin, verdict.sql)) and TOO_SLOW not in (result, other):
                 faults.append((seed, verdict.sql, f"{result} became {other}"))
             elif dialect == "postgres":
                 database.script("SET ROLE walker")

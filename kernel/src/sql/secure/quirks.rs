@@ -33,9 +33,11 @@ impl Job<'_> {
                 let call = DUCKDB_CLOCKS.iter().find(|(word, _)| node.has(word));
                 call.map_or(Ok(()), |&(_, call)| self.edits.replace(node, call.into()))
             }
-            // DuckDB takes `~` for a kind of LIKE, which cannot come before this IN.
-            (Dialect::Duckdb, Kind::Call) if node.has("position") && node.part().kind() == Kind::Binary => {
-                self.edits.surround(node.part(), "(", ")")
+            // DuckDB takes `~` for a kind of LIKE, which cannot stand inside BETWEEN or POSITION.
+            (Dialect::Duckdb, Kind::Binary)
+                if node.all(Kind::Symbol).any(|symbol| symbol.text().contains('~')) =>
+            {
+                self.edits.surround(node, "(", ")")
             }
             // As a key, a number would be a position.
             (Dialect::Sqlite, Kind::Constant) => truth(node).map_or(Ok(()), |value| {
