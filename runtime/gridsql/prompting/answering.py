@@ -111,7 +111,7 @@ async def answer(
             await asyncio.wait(tasks)
 
     made = await attempts(())
-    best = max(made, key=_merit)
+    best = _best(made)
     if best.status == "failed" and repair:
         rejected = best.generation.text if best.generation.complete else None
         try:
@@ -119,7 +119,7 @@ async def answer(
         except PromptTooLong:
             return Answer(best, made)
         made += repaired
-        best = max(repaired, key=_merit)
+        best = _best(repaired)
     return Answer(best, made)
 
 
@@ -141,6 +141,14 @@ def _judge(
     return "ok" if verdict.allowed else "failed", verdict
 
 
+def _best(attempts: list[Attempt]) -> Attempt:
+    """A refusal is short, so likelier than most statements. It beats only one that the mask overruled."""
+    statement = max((attempt for attempt in attempts if attempt.status == "ok"), key=_merit, default=None)
+    if statement and not statement.generation.interventions:
+        return statement
+    return max(attempts, key=_merit)
+
+
 def _merit(attempt: Attempt) -> tuple[bool, bool, float]:
-    """A refusal competes with statements on likelihood. Of failures, a whole one is easier to repair."""
+    """Of failures, a whole one is easier to repair."""
     return attempt.status != "failed", attempt.generation.complete, attempt.generation.logprob
