@@ -70,8 +70,8 @@ impl Terminals {
         self.0[terminal / 64] >> (terminal % 64) & 1 == 1
     }
 
-    pub fn words(&self) -> &[u64] {
-        &self.0
+    pub fn words(self) -> [u64; 3] {
+        self.0
     }
 
     pub fn is_empty(self) -> bool {

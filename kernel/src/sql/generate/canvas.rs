@@ -7,13 +7,15 @@ use smallvec::SmallVec;
 
 use crate::mask::{Row, set};
 
-/// From this many tokens on, a dense row is quicker to write than a list.
-pub const DENSE: usize = 700;
+/// From this many tokens on, copying a dense row is quicker than clearing one and setting them.
+pub const COPIED: usize = 200;
+/// From this many on, merging one is quicker than setting them too.
+pub const MERGED: usize = 600;
 
 #[derive(Default)]
 pub struct Tokens {
     pub list: Box<[u32]>,
-    /// Stands for `list`, which may then be left empty.
+    /// The same tokens. From `MERGED` on, the list may be left empty.
     pub row: Option<Arc<Row>>,
     /// Trie nodes whose tokens finish a name and go on. What follows depends on that name, so each
     /// is tried on the live state. Real vocabularies have next to none.
@@ -22,7 +24,7 @@ pub struct Tokens {
 
 impl Tokens {
     pub fn listed(list: Vec<u32>, doubtful: Vec<u32>) -> Self {
-        let row = (list.len() >= 2 * DENSE).then(|| {
+        let row = (list.len() >= 2 * MERGED).then(|| {
             let mut row = Row::new(list.iter().max().map_or(0, |&last| last as usize / 32 + 1));
             list.iter().for_each(|&token| row.set(token));
             Arc::new(row)
@@ -67,15 +69,17 @@ impl<'a> Canvas<'a> {
     #[inline]
     pub fn paint(&mut self, tokens: &Tokens) {
         match &tokens.row {
-            None => self.list(&tokens.list),
             Some(dense) if std::mem::take(&mut self.stale) => {
                 let (head, tail) = self.row.split_at_mut(dense.0.len());
                 head.copy_from_slice(&dense.0);
                 tail.fill(0);
             }
-            Some(dense) => self.row.iter_mut().zip(&dense.0).for_each(|(word, more)| *word |= more),
+            Some(dense) if !(1..MERGED).contains(&tokens.list.len()) => {
+                self.row.iter_mut().zip(&dense.0).for_each(|(word, more)| *word |= more);
+            }
+            _ => self.list(&tokens.list),
         }
-        self.doubtful.extend_from_slice(&tokens.doubtful);
+        tokens.doubtful.iter().for_each(|&node| self.doubtful.push(node));
     }
 
     /// `skipped` are ascending ranges of the list.

@@ -152,9 +152,16 @@ impl Config {
             None if reduction.length == 0 => Entry::with(self.top().flags & Flags::WHOLE),
             None => Entry::default(),
         };
-        self.stack.truncate(kept);
-        let state = env.rules.syntax.tables.goto(self.top().state, reduction.lhs);
-        self.stack.push(Entry { state, ..entry });
+        let stack = &mut self.stack[..];
+        let entry =
+            Entry { state: env.rules.syntax.tables.goto(stack[kept - 1].state, reduction.lhs), ..entry };
+        match stack.get_mut(kept) {
+            Some(first) => *first = entry,
+            None => self.stack.push(entry),
+        }
+        if reduction.length > 1 {
+            self.stack.truncate(kept + 1);
+        }
         Some(())
     }
 
@@ -182,16 +189,32 @@ impl Config {
             let mut wanted = reductions.iter().filter(|reduction| !(reduction.lookahead & live).is_empty());
             let Some(reduction) = wanted.next() else { return found };
             for other in wanted {
-                let mut branch = self.clone();
-                if branch.reduce(env, other).is_some() {
-                    found |= branch.follow_among(env, live & other.lookahead);
-                }
+                found |= self.follow_aside(env, other, live & other.lookahead);
             }
             live = live & reduction.lookahead;
             if self.reduce(env, reduction).is_none() {
                 return found;
             }
         }
+    }
+
+    /// What follows from a reduction that is not the usual one here. The configuration is left as it was.
+    fn follow_aside(&mut self, env: &Env, reduction: &Reduction, live: Terminals) -> Terminals {
+        let (top, length) = (*self.top(), self.stack.len());
+        let below = self.stack[length - reduction.length - 1].state;
+        let next = env.rules.state(env.rules.syntax.tables.goto(below, reduction.lhs));
+        if reduction.hook.is_some() || reduction.length > 1 || !next.reductions.is_empty() {
+            let mut branch = self.clone();
+            return branch
+                .reduce(env, reduction)
+                .map_or_else(Terminals::default, |()| branch.follow_among(env, live));
+        }
+        // Most lead straight to a shift, and are easier undone than cloned.
+        let found =
+            self.reduce(env, reduction).map_or_else(Terminals::default, |()| self.shiftable(env, live));
+        self.stack.truncate(length);
+        self.stack[length - 1] = top;
+        found
     }
 
     #[inline]

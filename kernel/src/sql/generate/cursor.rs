@@ -1,7 +1,7 @@
 //! The mask's lexer: a parser configuration and the lexeme in progress, moved on byte by byte.
 
 use std::hash::{Hash, Hasher};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use smallvec::SmallVec;
 
@@ -80,8 +80,8 @@ pub struct Cursor {
     pub lexeme: Lexeme,
     /// The bytes of whitespace that the text ends with.
     spaces: u8,
-    /// The node after the word in progress, if it may end here.
-    next: OnceLock<Option<Arc<Node>>>,
+    /// The node after the word in progress, if it may end here. `settle` finds it.
+    pub next: Option<Arc<Node>>,
 }
 
 impl Hash for Cursor {
@@ -100,18 +100,11 @@ impl Cursor {
     }
 
     pub fn at(node: Arc<Node>, lexeme: Lexeme) -> Self {
-        Self { node, lexeme, spaces: 0, next: OnceLock::new() }
+        Self { node, lexeme, spaces: 0, next: None }
     }
 
     pub fn is_start(&self) -> bool {
         self.node.config.stack.len() == 1 && matches!(self.lexeme, Lexeme::Gap(_))
-    }
-
-    /// The node after the word in progress.
-    #[inline]
-    pub fn next(&self, env: &Env) -> Option<&Arc<Node>> {
-        let Lexeme::Word(word) = &self.lexeme else { return None };
-        self.next.get_or_init(|| word.commit(env, &self.node)).as_ref()
     }
 
     /// The cursor after a token's bytes.
@@ -132,17 +125,15 @@ impl Cursor {
             }
             _ => 0,
         };
-        cursor.is_viable(env).then_some(cursor)
+        cursor.settle(env).then_some(cursor)
     }
 
-    /// `step` lets a word grow unchecked. This is the check.
+    /// `step` lets a word grow unchecked. This says whether it can still become one that is offered.
     #[inline]
-    pub fn is_viable(&self, env: &Env) -> bool {
-        match &self.lexeme {
-            // The mask will ask for `next` anyway, so that goes first.
-            Lexeme::Word(word) => self.next(env).is_some() || word.may_grow(env, &self.node),
-            _ => true,
-        }
+    pub fn settle(&mut self, env: &Env) -> bool {
+        let Lexeme::Word(word) = &self.lexeme else { return true };
+        self.next = word.commit(env, &self.node);
+        self.next.is_some() || word.may_grow(env, &self.node)
     }
 
     /// Whether this is a new name that is taken, and too long to grow into another.
@@ -161,11 +152,11 @@ impl Cursor {
         }
     }
 
-    pub fn can_end(&self, env: &Env) -> bool {
+    pub fn can_end(&self) -> bool {
         let ends = |node: &Arc<Node>| node.follow.contains(Hole::End as Terminal);
         match &self.lexeme {
             Lexeme::Gap(_) | Lexeme::TextEnd => ends(&self.node),
-            Lexeme::Word(_) => self.next(env).is_some_and(ends),
+            Lexeme::Word(_) => self.next.as_ref().is_some_and(ends),
             Lexeme::Refusal(written) => usize::from(*written) == REFUSAL.len(),
             Lexeme::Symbol(_) | Lexeme::Text(_) => false,
         }
@@ -177,13 +168,12 @@ impl Cursor {
             Lexeme::Gap(after) => *after,
             Lexeme::Word(word) => {
                 if word.take(byte) {
-                    self.next = OnceLock::new();
+                    self.next = None;
                     return Some(());
                 }
                 let ends = word.closed || word.style.closing().is_none() && word.style.ends_at(byte);
                 ends.then_some(())?;
-                self.next(env)?;
-                self.node = self.next.take()??;
+                self.node = self.next.take().or_else(|| word.commit(env, &self.node))?;
                 After::Operand
             }
             Lexeme::Symbol(text) => {

@@ -25,7 +25,7 @@ pub fn fill(env: &Env, cursor: &Cursor, row: &mut [u32]) {
         }
         _ => cross(env, cursor, env.shared.root(Style::Bare), &mut canvas),
     }
-    if cursor.can_end(env) {
+    if cursor.can_end() {
         canvas.list(env.vocabulary.eos());
     }
     let doubtful = std::mem::take(&mut canvas.doubtful);
@@ -79,7 +79,7 @@ fn paint_word(env: &Env, cursor: &Cursor, word: &Word, canvas: &mut Canvas) {
     let after = |node: &_| Cursor::at(std::sync::Arc::clone(node), Lexeme::Gap(After::Operand));
     let quote = word.style.closing().and_then(|quote| trie.child(TokenTrie::ROOT, quote));
     if word.closed {
-        cursor.next(env).inspect(|next| cross(env, &after(next), env.shared.root(Style::Bare), canvas));
+        cursor.next.as_ref().inspect(|next| cross(env, &after(next), env.shared.root(Style::Bare), canvas));
         return canvas.doubtful.extend(quote.filter(|_| word.may_grow(env, node)));
     }
     let paint = |offer: Offer, canvas: &mut Canvas| {
@@ -100,7 +100,10 @@ fn paint_word(env: &Env, cursor: &Cursor, word: &Word, canvas: &mut Canvas) {
     }
     match word.style.closing() {
         None => {
-            cursor.next(env).inspect(|next| cross(env, &after(next), env.shared.root(Style::Bare), canvas));
+            cursor
+                .next
+                .as_ref()
+                .inspect(|next| cross(env, &after(next), env.shared.root(Style::Bare), canvas));
         }
         Some(closing) => {
             let closed = word.closed().commit(env, node);

@@ -7,6 +7,7 @@ use super::Env;
 use super::lexicon::Lexicon;
 use super::names::{Except, NameSet, Sort, fresh_id};
 use super::scope::{Owed, Scope};
+use crate::names::head;
 use crate::sql::Name;
 use crate::sql::dialect::{Class, Dialect};
 use crate::sql::role::{Grant, Role, Verb};
@@ -54,6 +55,8 @@ pub struct Tables {
 
 /// A column of a table that may be selected from. It may be hidden.
 struct Posting {
+    /// Of the key.
+    head: u64,
     key: Name,
     schema: u32,
     table: u32,
@@ -84,11 +87,13 @@ impl Index {
         let names = |class, keys| tenant.intern(Sort::Names(dialect, class), keys);
         let tables = Verb::ALL.map(|verb| Tables::new(role, verb));
         let selected = &tables[Verb::Select as usize].schemas;
-        let mut postings = Vec::new();
+        let mut postings =
+            Vec::with_capacity(role.granted(Verb::Select).map(|grant| role.fields(grant).len()).sum());
         for (schema, at) in selected.iter().zip(0..) {
             for (&(grant, _), table) in schema.columns.iter().zip(0..) {
                 let fields = role.fields(&role.grants[grant]).iter();
                 postings.extend(fields.map(|field| Posting {
+                    head: head(field.key.as_bytes()),
                     key: field.key.clone(),
                     schema: at,
                     table,
@@ -96,7 +101,7 @@ impl Index {
                 }));
             }
         }
-        postings.sort_unstable_by(|a, b| a.key.cmp(&b.key));
+        postings.sort_unstable_by(|a, b| a.head.cmp(&b.head).then_with(|| a.key.cmp(&b.key)));
         let keys = |wanted: fn(&Posting) -> bool| {
             postings.iter().filter(|one| wanted(one)).map(|one| one.key.clone()).collect()
         };
@@ -313,6 +318,8 @@ fn writable(role: &Role, grant: &Grant, verb: Verb) -> Option<Vec<usize>> {
 }
 
 fn postings<'a>(all: &'a [Posting], key: &str) -> &'a [Posting] {
-    let from = &all[all.partition_point(|one| one.key.as_str() < key)..];
-    &from[..from.partition_point(|one| one.key == key)]
+    let first = head(key.as_bytes());
+    let from =
+        &all[all.partition_point(|one| one.head < first || one.head == first && one.key.as_str() < key)..];
+    &from[..from.partition_point(|one| one.head == first && one.key == key)]
 }

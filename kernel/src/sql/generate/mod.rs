@@ -162,7 +162,7 @@ impl Language for Env {
     }
 
     fn can_end(&self, cursor: &Cursor) -> bool {
-        cursor.can_end(self)
+        cursor.can_end()
     }
 
     fn mask(&self, cursor: &Cursor) -> Arc<Mask> {

@@ -102,7 +102,7 @@ struct Walk<'a> {
 impl Walk<'_> {
     fn visit(&mut self, cursor: &Cursor, nodes: &[u32]) {
         let (env, trie) = (self.env, self.trie);
-        if cursor.is_viable(env) {
+        if cursor.clone().settle(env) {
             nodes.iter().for_each(|&node| self.canvas.list(trie.tokens(node)));
         }
         let mut children: Vec<_> = nodes.iter().flat_map(|&node| trie.children(node)).collect();

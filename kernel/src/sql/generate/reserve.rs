@@ -178,7 +178,7 @@ pub fn is_overgrown(env: &Env, cursor: &Cursor) -> bool {
 /// With `left` tokens to go, the EOS included: the tokens that close the statement, if they are due.
 pub fn closing(env: &Env, cursor: &Cursor, left: usize) -> Option<Vec<u32>> {
     let (prices, overgrown) = (&env.shared.prices, is_overgrown(env, cursor));
-    let config = &cursor.next(env).unwrap_or(&cursor.node).config;
+    let config = &cursor.next.as_ref().unwrap_or(&cursor.node).config;
     let name = env.name_price.get(env).max(usize::from(config.scope.status.longest) + 2);
     let margin = margin(env, &config.scope, name);
     // A rough bound spares nearly every step the work of writing the completion.
@@ -228,7 +228,7 @@ pub fn completion(env: &Env, cursor: &Cursor) -> Option<Vec<u8>> {
     }
     writer.finish_lexeme()?;
     for _ in 0..MAX_STEPS {
-        if writer.cursor.can_end(env) {
+        if writer.cursor.can_end() {
             return Some(writer.text);
         }
         writer.next_lexeme()?;
@@ -251,7 +251,7 @@ impl Writer<'_> {
 
     /// Writes `bytes` only if they leave a whole word.
     fn write_word(&mut self, bytes: &[u8]) -> Option<()> {
-        self.cursor.advance(self.env, bytes).filter(|cursor| cursor.next(self.env).is_some())?;
+        self.cursor.advance(self.env, bytes).filter(|cursor| cursor.next.is_some())?;
         self.write(bytes)
     }
 
@@ -268,7 +268,7 @@ impl Writer<'_> {
                 let (shortest, _) = cursor.symbols(env, text).min_by_key(|(spelling, _)| spelling.len())?;
                 self.write(&[&shortest[text.len()..], b" "].concat())
             }
-            Lexeme::Word(_) if cursor.next(env).is_some() => Some(()),
+            Lexeme::Word(_) if cursor.next.is_some() => Some(()),
             Lexeme::Word(word) => self.finish_word(word),
         }
     }
@@ -313,7 +313,7 @@ impl Writer<'_> {
 
     fn next_lexeme(&mut self) -> Option<()> {
         let env = self.env;
-        let node = self.cursor.next(env).unwrap_or(&self.cursor.node).clone();
+        let node = self.cursor.next.as_ref().unwrap_or(&self.cursor.node).clone();
         let terminal = shortest_way(env, &node.config)?;
         let mut trial = node.config.clone();
         let text = match (trial.shift(env, terminal, Entry::default()), Hole::ALL.get(terminal)) {
@@ -331,7 +331,7 @@ impl Writer<'_> {
     /// The shortest name on offer, or a new one.
     fn name(&mut self) -> Option<()> {
         let styles = [Style::Bare, Style::Quoted(self.env.dialect.quotes()[0])];
-        let node = self.cursor.next(self.env).unwrap_or(&self.cursor.node).clone();
+        let node = self.cursor.next.as_ref().unwrap_or(&self.cursor.node).clone();
         let hole = super::words::holes(self.env, &node.config, node.follow, Style::Bare).next()?;
         let mut names = Vec::new();
         if node.config.pattern(self.env, hole).is_none() {
@@ -377,7 +377,7 @@ impl Writer<'_> {
             Hook::Column | Hook::Table | Hook::OpenCall if config.top().has(Flags::QUALIFIER) => ".".into(),
             // A keyword that could have been a name: only the grammar's other way is left.
             Hook::Column => {
-                let node = self.cursor.next(self.env)?;
+                let node = self.cursor.next.as_ref()?;
                 if node.follow.contains(Hole::String as Terminal) { "''" } else { "(" }.into()
             }
             Hook::Star => return self.name(),

@@ -2,7 +2,9 @@
 
 use std::sync::OnceLock;
 
+use super::names::{NameSet, Sort};
 use crate::lr::{Action, Symbol};
+use crate::sql::Name;
 use crate::sql::dialect::Dialect;
 use crate::sql::syntax::{Hole, Purpose, Syntax, Terminal, Terminals};
 
@@ -48,6 +50,8 @@ pub struct Rules {
     pub syntax: &'static Syntax,
     pub states: Vec<State>,
     pub keywords: Terminals,
+    /// How they are spelled.
+    pub words: NameSet,
     /// The keywords that may begin an expression.
     pub leading: Terminals,
     pub symbols: Vec<(&'static [u8], Terminal)>,
@@ -72,6 +76,8 @@ impl Rules {
         let entering = |state| {
             tables.kernel(state).iter().find_map(|&(production, dot)| hook(production, usize::from(dot) - 1))
         };
+        let terminal = |spelling| syntax.terminal(spelling).expect("every dialect has it");
+        let close = terminal(")");
         let keys = ["key", "group_key"].map(|name| syntax.nonterminal(name));
         let state = |id: u16| {
             let mut state = State { hook: entering(id), ..State::default() };
@@ -100,6 +106,10 @@ impl Rules {
                 let (length, lhs) = (rule.rhs.len(), rule.lhs);
                 state.reductions.push(Reduction { lookahead, length, lhs, hook: hook(production, length) });
             }
+            // The one that can end a statement or a subquery has the longest chain after it, so it goes first.
+            state.reductions.sort_by_key(|one| {
+                !one.lookahead.contains(close) && !one.lookahead.contains(Hole::End as Terminal)
+            });
             state
         };
         let states: Vec<_> = (0..tables.states() as u16).map(state).collect();
@@ -112,16 +122,16 @@ impl Rules {
         let (words, symbols): (Vec<_>, Vec<_>) =
             spellings.partition(|(spelling, _)| spelling[0].is_ascii_alphabetic());
         let keywords: Terminals = words.into_iter().map(|(_, id)| id).collect();
-        let terminal = |spelling| syntax.terminal(spelling).expect("every dialect has it");
         let operands = states.iter().filter(|state| state.shifts.contains(Hole::Operand as Terminal));
         Self {
             syntax,
             keywords,
+            words: spell(syntax, keywords),
             leading: operands.fold(keywords, |leading, state| leading & state.shifts),
             symbols,
             constants: [terminal("null"), terminal("true"), Hole::String as Terminal].into_iter().collect(),
             open: terminal("("),
-            close: terminal(")"),
+            close,
             dot: terminal("."),
             states,
         }
@@ -137,4 +147,11 @@ impl Rules {
         let entered = self.states.iter().filter(|state| state.hook.is_some_and(|hook| hooks.contains(&hook)));
         entered.filter_map(|state| state.terminal).collect()
     }
+}
+
+pub fn spell(syntax: &Syntax, keywords: Terminals) -> NameSet {
+    NameSet::new(
+        Sort::Words,
+        keywords.iter().flat_map(|terminal| &syntax.spellings[terminal]).map(Name::from).collect(),
+    )
 }

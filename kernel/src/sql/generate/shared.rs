@@ -4,14 +4,14 @@
 use std::sync::Arc;
 
 use super::Env;
-use super::canvas::{DENSE, Tokens};
+use super::canvas::{COPIED, MERGED, Tokens};
 use super::config::Key;
 use super::cursor::{Cursor, Lexeme};
 use super::names::{NameSet, Sort, Style, fresh_id, sort_names};
 use super::pattern::Pattern;
 use super::piece::Piece;
 use super::reserve::Prices;
-use super::rules::Rules;
+use super::rules::{Rules, spell};
 use super::spellings::Spellings;
 use super::tails::{Leads, Tails};
 use crate::cache::Cache;
@@ -107,20 +107,18 @@ impl Shared {
     pub fn tokens(&self, row: Row, mut doubtful: Vec<u32>) -> Tokens {
         doubtful.sort_unstable();
         doubtful.dedup();
-        if row.count() < DENSE {
-            return Tokens::listed(row.tokens().collect(), doubtful);
-        }
-        let row = Arc::new(row);
-        let row = self.rows.get_or_insert_with(row.clone(), || (row.clone(), row.bytes()));
-        Tokens { list: [].into(), row: Some(row), doubtful: doubtful.into() }
+        let count = row.count();
+        let list = if count < MERGED { row.tokens().collect() } else { Box::default() };
+        let row = (count >= COPIED).then(|| Arc::new(row));
+        let row = row.map(|row| self.rows.get_or_insert_with(row.clone(), || (row.clone(), row.bytes())));
+        Tokens { list, row, doubtful: doubtful.into() }
     }
 
     #[inline]
     pub fn keywords(&self, env: &Env, follow: Terminals) -> Arc<NameSet> {
         let keywords = follow & env.rules.keywords;
         self.keywords.get_or_insert_with(keywords, || {
-            let spellings = keywords.iter().flat_map(|terminal| &env.rules.syntax.spellings[terminal]);
-            let set = NameSet::new(Sort::Words, spellings.map(Name::from).collect());
+            let set = spell(env.rules.syntax, keywords);
             let bytes = set.bytes();
             (Arc::new(set), bytes)
         })
@@ -136,8 +134,8 @@ impl Shared {
             Lexeme::TextEnd => 6 << 32,
             Lexeme::Word(_) | Lexeme::Text(_) => unreachable!("a piece starts between lexemes"),
         };
-        let mut key = Key::from_slice(&[site.id, env.lexicon().id, lexeme]);
-        key.extend_from_slice(cursor.node.follow.words());
+        let [a, b, c] = cursor.node.follow.words();
+        let mut key = Key::from_slice(&[site.id, env.lexicon().id, lexeme, a, b, c]);
         cursor.node.config.key(env, &mut key);
         self.pieces.get(&key).unwrap_or_else(|| {
             let piece = Piece::new(env, cursor, site);

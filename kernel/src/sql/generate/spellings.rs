@@ -74,6 +74,9 @@ impl Spellings {
 
     #[inline]
     pub fn paint(&self, set: &NameSet, except: &[u32], canvas: &mut Canvas) {
+        if except.is_empty() {
+            return canvas.paint(&self.tokens);
+        }
         let mut skipped = SmallVec::<[Range<u32>; 8]>::new();
         let mut groups = &self.groups[..];
         for &at in except {

@@ -19,7 +19,7 @@ use crate::sql::syntax::{Hole, Purpose, Syntax, Terminal};
 
 type Text = SmallVec<[u8; 24]>;
 
-#[derive(Clone, Debug, Hash)]
+#[derive(Debug, Hash)]
 pub struct Word {
     pub style: Style,
     /// Without quotes.
@@ -32,6 +32,13 @@ pub struct Word {
     pub overflows: bool,
     /// Then it is no alias without `AS`.
     starts_line: bool,
+}
+
+impl Clone for Word {
+    #[inline]
+    fn clone(&self) -> Self {
+        Self { text: Text::from_slice(&self.text), folded: Text::from_slice(&self.folded), ..*self }
+    }
 }
 
 impl Word {
@@ -90,7 +97,7 @@ impl Word {
     /// Every offer that this word could be, keywords included.
     #[inline]
     pub fn offers(&self, env: &Env, node: &Node, visit: &mut dyn FnMut(Offer)) {
-        if self.style == Style::Bare {
+        if self.style == Style::Bare && !env.rules.words.range(&self.folded).is_empty() {
             visit(Offer::new(&env.shared.keywords(env, node.follow), Flags::empty()));
         }
         for hole in self.holes(env, node) {
