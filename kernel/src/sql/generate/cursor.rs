@@ -184,9 +184,17 @@ impl Cursor {
                 }
                 self.shift_symbol(env, &text[..text.len() - 1], trail)?
             }
-            Lexeme::Text(0) if byte == b'\'' => return Some(self.lexeme = Lexeme::TextEnd),
-            Lexeme::Text(at) => return Some(*at = env.text().step(*at, byte, Style::Quoted(b'\''))?),
-            Lexeme::TextEnd if byte == b'\'' => return Some(self.lexeme = Lexeme::Text(0)),
+            Lexeme::Text(at) => {
+                self.lexeme = match (*at, byte) {
+                    (0, b'\'') => Lexeme::TextEnd,
+                    (at, _) => Lexeme::Text(env.text().step(at, byte, Style::Quoted(b'\''))?),
+                };
+                return Some(());
+            }
+            Lexeme::TextEnd if byte == b'\'' => {
+                self.lexeme = Lexeme::Text(0);
+                return Some(());
+            }
             Lexeme::TextEnd => After::Operand,
             Lexeme::Refusal(written) => {
                 return (REFUSAL.as_bytes().get(usize::from(*written)) == Some(&byte)).then(|| *written += 1);

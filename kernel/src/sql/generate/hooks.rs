@@ -1,6 +1,6 @@
 //! The mask's binder: what each hook of the grammar requires, and what it does to the scope.
 //!
-//! A hook refuses a terminal only where another can still follow, and `reserve.rs` knows which.
+//! A hook refuses a terminal only where another can still follow, and `completion.rs` knows which.
 
 use std::sync::Arc;
 
@@ -134,7 +134,7 @@ impl Config {
             }
 
             Hook::OpenCall => {
-                *entry = Entry { flags: top.flags - WORD_FLAGS | Flags::CALL, values: 0, ..top };
+                *entry = Entry { flags: (top.flags - WORD_FLAGS) | Flags::CALL, values: 0, ..top };
                 status.in_aggregate |= top.has(Flags::AGGREGATE);
                 status.in_window |= top.has(Flags::WINDOW);
                 let function = self.stack.last_mut().expect("the function is on the stack");

@@ -4,6 +4,7 @@
 //! oracle. `fill` gets the same answer for the whole vocabulary from cached pieces.
 
 mod canvas;
+mod completion;
 mod config;
 mod cursor;
 mod fill;
@@ -14,6 +15,7 @@ mod names;
 mod pattern;
 mod piece;
 mod preload;
+mod prices;
 mod reserve;
 mod rules;
 mod scope;
@@ -56,7 +58,7 @@ pub struct Env {
     shared: Arc<Shared>,
     rules: &'static Rules,
     dialect: Dialect,
-    name_price: reserve::NamePrice,
+    name_price: prices::NamePrice,
 }
 
 impl Env {

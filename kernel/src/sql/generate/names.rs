@@ -30,13 +30,16 @@ impl Style {
         if let Self::Quoted(opening) = self { Some(closing_quote(opening)) } else { None }
     }
 
+    /// Whether `byte` would be part of a lexeme with no quotes.
+    pub fn continues(self, byte: u8) -> bool {
+        continues_word(byte) || self == Self::Number && byte == b'.'
+    }
+
     /// Whether `byte` may come straight after a whole lexeme, or closes it.
     pub fn ends_at(self, byte: u8) -> bool {
         match self.closing() {
             Some(closing) => byte == closing,
-            None => {
-                !continues_word(byte) && !b"'\"`[".contains(&byte) && !(self == Self::Number && byte == b'.')
-            }
+            None => !self.continues(byte) && !b"'\"`[".contains(&byte),
         }
     }
 }

@@ -10,7 +10,7 @@ use super::cursor::{Cursor, Lexeme};
 use super::names::{NameSet, Sort, Style, fresh_id, sort_names};
 use super::pattern::Pattern;
 use super::piece::Piece;
-use super::reserve::Prices;
+use super::prices::Prices;
 use super::rules::{Rules, spell};
 use super::spellings::Spellings;
 use super::tails::{Leads, Tails};

@@ -7,7 +7,7 @@ use super::Env;
 use super::config::Flags;
 use super::index::Columns;
 use super::names::{Except, NameSet};
-use super::scope::{Clause, Owed, Scope, Source};
+use super::scope::{Clause, Output, Owed, Scope, Source};
 use crate::sql::Name;
 use crate::sql::dialect::{Class, Dialect};
 use crate::sql::scope::Found;
@@ -133,7 +133,7 @@ impl Scope {
     fn name_outputs(&self, env: &Env, sight: &mut Sight) {
         let (clause, dialect) = (self.status.clause, env.dialect);
         let (mut anywhere, mut as_key) = (Vec::new(), Vec::new());
-        let usable = |output: &&super::scope::Output| match clause {
+        let usable = |output: &&Output| match clause {
             Clause::Where => {
                 matches!(dialect, Dialect::Sqlite | Dialect::Duckdb) && !output.aggregate && !output.window
             }

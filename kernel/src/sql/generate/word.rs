@@ -13,7 +13,7 @@ use super::names::{NameSet, Style};
 use super::pattern::{MAX_NAME, Pattern};
 use super::scope::Clause;
 use super::words::{Offer, holes};
-use crate::sql::dialect::{Class, Dialect, continues_word};
+use crate::sql::dialect::{Class, Dialect};
 use crate::sql::lexer::INTEGER_DIGITS;
 use crate::sql::syntax::{Hole, Purpose, Syntax, Terminal};
 
@@ -73,7 +73,7 @@ impl Word {
         match self.style.closing() {
             Some(closing) if byte == closing && !self.closed => self.closed = true,
             Some(closing) if self.closed && (byte != closing || closing == b']') => return false,
-            None if !continues_word(byte) && !(self.style == Style::Number && byte == b'.') => return false,
+            None if !self.style.continues(byte) => return false,
             _ => {
                 self.closed = false;
                 self.push(byte);
