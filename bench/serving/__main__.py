@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import signal
 import tempfile
 from importlib import import_module
 from pathlib import Path
@@ -24,6 +25,7 @@ if __name__ == "__main__":
     module, size = RUNS[arguments.run]
     # With one thread the model leaves a core free, as it does on an accelerator.
     os.environ.update({**OFFLINE, "OMP_NUM_THREADS": "1", "VLLM_LOGGING_LEVEL": "ERROR", **os.environ})
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the server is stopped too
     with tempfile.TemporaryDirectory() as folder:
         os.environ["TMPDIR"] = folder
         getattr(import_module(f"bench.serving.{module}"), arguments.run)(Path(folder), arguments.size or size)

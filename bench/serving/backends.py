@@ -39,7 +39,7 @@ class _Replay:
         self.eos = vocabulary("smollm2").eos
 
     def times(self, scheduler, params, admit=lambda request: None):
-        """Microseconds of each step: scheduling, masks, and taking the sampled tokens."""
+        """CPU microseconds of each step: scheduling, masks, and taking the sampled tokens."""
         wanted, texts, times = {}, itertools.cycle(self.texts), []
         deadline = time.monotonic() + PEER_SECONDS
         while len(times) < STEPS and (len(times) < 12 or time.monotonic() < deadline):
@@ -52,14 +52,14 @@ class _Replay:
                     request.use_structured_output and not request.structured_output_request.is_grammar_ready
                 ):
                     time.sleep(0)
-            started = time.perf_counter()
+            started = time.process_time()
             scheduled = scheduler.schedule()
             scheduler.get_grammar_bitmask(scheduled)
-            masked = time.perf_counter()
+            masked = time.process_time()
             output = model_output({name: [next(wanted[name])] for name in scheduled.num_scheduled_tokens})
-            sampled = time.perf_counter()
+            sampled = time.process_time()
             results = scheduler.update_from_output(scheduled, output)
-            times.append((masked - started + time.perf_counter() - sampled) * 1e6)
+            times.append((masked - started + time.process_time() - sampled) * 1e6)
             assert all(str(one.finish_reason) != "error" for some in results.values() for one in some.outputs)
         return np.array(times[2:])
 

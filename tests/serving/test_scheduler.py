@@ -12,6 +12,7 @@ from vllm.v1.outputs import DraftTokenIds
 from vllm.v1.request import RequestStatus
 
 import gridsql
+from e2e.processes import wait_for
 from gridsql.serving import backend, gauges
 from gridsql.serving.recipes import SHELF_VARIABLE, Recipe, Shelf
 from tests.serving import manifests
@@ -147,6 +148,17 @@ def test_a_batch_of_more_than_128_while_requests_come_and_go(shelf, tmp_path):
     engine.run()
     assert all(engine.whole(request) for number, request in enumerate(requests) if number % 5)
     assert gauges.read(tmp_path).rows >= sum(request.num_output_tokens for request in requests)
+
+
+def test_a_policy_is_built_without_waiting_for_a_place_in_the_batch(shelf):
+    engine = Engine(shelf, batch=1)
+    running = engine.add()
+    engine.run(until=lambda: running.num_output_tokens)
+    ticket = shelf.put(Recipe.of_policy(POLICY))
+    assert not ticket.built
+    queued = engine.add(ticket=ticket)
+    wait_for(lambda: ticket.built, "the build")
+    assert (running.is_finished(), queued.num_output_tokens) == (False, 0)
 
 
 def test_a_cold_policy_waits_alone_and_is_built_once(shelf, monkeypatch):

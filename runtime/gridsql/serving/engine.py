@@ -1,5 +1,6 @@
 """vLLM's engine, driven directly. Its HTTP server never runs, so its routes and fields do not exist here."""
 
+import asyncio
 import os
 import secrets
 from collections.abc import Sequence
@@ -84,10 +85,17 @@ class VllmEngine:
         await self._run(order, backend.tag(order.ticket.name, order.constraint, order.budget), output)
 
     async def warm(self, ticket: Ticket, constraint: str) -> None:
-        """One token is the least that the engine can be asked for."""
-        await self.generate(
-            Order(ticket, constraint, self.vocabulary.eos[:1], 1, None, ticket.name), Output()
-        )
+        """A request starts the build on arrival. We do not wait for its turn in the batch, which on a full
+        engine could hold back a revocation for as long as the queue."""
+        order = Order(ticket, constraint, self.vocabulary.eos[:1], 1, None, ticket.name)
+        request = asyncio.create_task(self.generate(order, Output()))
+        try:
+            while not (ticket.built or request.done()):
+                await asyncio.wait([request], timeout=0.02)
+            if request.done():
+                request.result()
+        finally:
+            request.cancel()
 
     async def prove(self) -> None:
         """Raise unless the mask decides what the model writes, and no request runs without one."""

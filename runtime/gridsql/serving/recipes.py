@@ -26,6 +26,7 @@ ONLY = ""
 """The name of the one constraint in a recipe that is not a policy."""
 
 _VOCABULARY = "vocabulary"
+_BUILT = ".built"
 _BUILDERS = 8
 
 
@@ -72,7 +73,14 @@ class Ticket:
 
     def __init__(self, path: Path) -> None:
         self.name = path.name
-        weakref.finalize(self, path.unlink, missing_ok=True)
+        self._receipt = path.with_suffix(_BUILT)
+        for file in (path, self._receipt):
+            weakref.finalize(self, file.unlink, missing_ok=True)
+
+    @property
+    def built(self) -> bool:
+        """Whether the engine has built the recipe."""
+        return self._receipt.exists()
 
 
 class Shelf:
@@ -110,5 +118,7 @@ class Loader:
     def _build(self, name: str) -> dict[str, Constraint]:
         for gone in set(self._loads).difference(os.listdir(self._folder)):
             self._loads.pop(gone, None)
-        recipe = msgspec.msgpack.decode((self._folder / name).read_bytes(), type=Recipe)
-        return recipe.build(self.vocabulary)
+        path = self._folder / name
+        built = msgspec.msgpack.decode(path.read_bytes(), type=Recipe).build(self.vocabulary)
+        path.with_suffix(_BUILT).touch()
+        return built
