@@ -1,5 +1,6 @@
 """The parts of the engine that can be tried without starting one."""
 
+import asyncio
 from types import SimpleNamespace
 
 import pytest
@@ -13,7 +14,8 @@ from vllm.v1.worker.cpu.structured_outputs import CPUStructuredOutputsWorker
 from gridsql import GridError
 from gridsql.serving import backend, cpu
 from gridsql.serving.cpu.attention import Backend
-from gridsql.serving.engine import engine_arguments
+from gridsql.serving.engine import VllmEngine, engine_arguments
+from gridsql.serving.generating import EngineError
 from tests.serving.stepping import configure
 from tests.vocabularies import SMOLLM2
 
@@ -30,6 +32,29 @@ def test_vllm_flags_pass_through_but_none_that_removes_the_guard():
     for flags in (["--scheduler-cls=vllm.v1.core.sched.scheduler.Scheduler"], ["--api-key", "x"]):
         with pytest.raises(GridError, match=flags[0].partition("=")[0]):
             engine_arguments(SMOLLM2, flags, 30)
+
+
+def test_a_warm_up_ends_with_the_build_or_its_failure_and_leaves_no_request_queued():
+    ticket, left = SimpleNamespace(name="recipe", built=False), []
+
+    async def queued(order, output):
+        ticket.built = True
+        try:
+            await asyncio.Event().wait()
+        finally:
+            left.append(order)
+
+    async def failing(order, output):
+        raise EngineError("no such recipe")
+
+    def warm(generate):
+        engine = SimpleNamespace(vocabulary=SimpleNamespace(eos=[2]), generate=generate)
+        asyncio.run(VllmEngine.warm(engine, ticket, "role"))
+
+    with pytest.raises(EngineError):
+        warm(failing)
+    warm(queued)
+    assert len(left) == 1
 
 
 def test_scores_are_the_models_own_before_the_mask():
