@@ -83,16 +83,14 @@ def fill(root: Path, records: int, per_segment: int) -> None:
 def verification(records: int, per_segment: int) -> None:
     with tempfile.TemporaryDirectory() as root:
         fill(Path(root), records, per_segment)
-        start = time.perf_counter()
+        start, cpu = time.perf_counter(), -sum(os.times()[2:4])
         command = [sys.executable, "-c", VERIFY, "audit", "verify", "--store", root, "--json"]
         result = subprocess.run(command, capture_output=True, text=True, check=True)
-        seconds = time.perf_counter() - start
-    verified, peak = (
-        json.loads(result.stdout)["records"],
-        int(result.stderr.split("VmHWM:")[1].split()[0]) / 1024,
-    )
+        seconds, cpu = time.perf_counter() - start, cpu + sum(os.times()[2:4])
+    count = json.loads(result.stdout)["records"]
+    peak = int(result.stderr.split("VmHWM:")[1].split()[0]) / 1024
     print(
-        f"| {verified:,} | {per_segment} | {seconds:.1f} | {verified / seconds:,.0f} | {peak:.0f} |",
+        f"| {count:,} | {per_segment} | {count / seconds:,.0f} | {count / cpu:,.0f} | {peak:.0f} |",
         flush=True,
     )
 
@@ -116,8 +114,8 @@ def main() -> None:
                     if kind is Minio:
                         latency(kind.__name__, server.url, "spool", scratch, options.seconds)
     if options.only != "latency":
-        print("\n| Records | In a segment | Seconds | Records/s | Peak MiB |\n" + "| --- " * 5 + "|")
-        for records, per_segment in ((100_000, 32), (1_000_000, 32), (200_000, 8), (50_000, 1)):
+        print("\n| Records | In a segment | Records/s | Per CPU second | Peak MiB |\n" + "| --- " * 5 + "|")
+        for records, per_segment in ((100_000, 32), (1_000_000, 32), (100_000, 8), (20_000, 1)):
             verification(records, per_segment)
 
 
