@@ -67,8 +67,8 @@ def tokens_of(*texts):
     return {token for token in range(len(words)) if words.token(token).decode("latin-1").strip() in texts}
 
 
-def walk(matcher, rng):
-    """Takes random allowed tokens until EOS, or until the mask is empty or allows a token in vain.
+def walk(matcher, rng, most=2000):
+    """Takes random allowed tokens until EOS or `most`, or until the mask is empty or allows one in vain.
 
     Most draws are repeated until they end a lexeme, so that ` BY` is seldom the start of an alias, and
     a statement grows keener to end with its length. Most walks avoid operators, since an engine
@@ -82,7 +82,7 @@ def walk(matcher, rng):
     for token in tokens_of(*OPERATORS.split()) if rng.random() < 0.6 else ():
         odds[token] /= 30
     raw, patience = rng.random() < 0.1, rng.choice([2, 5, 15])
-    while not matcher.finished and (allowed := matcher.allowed()):
+    while not matcher.finished and len(matcher.tokens) < most and (allowed := matcher.allowed()):
         hurry = 1 + (len(matcher.tokens) / patience) ** 2
         for token in closing | nesting:
             odds[token] = weights[token] * (hurry if token in closing else 0.5 / hurry)

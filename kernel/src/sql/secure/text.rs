@@ -9,6 +9,7 @@ use super::{MAX_ADDED_BYTES, Secure, problem};
 use crate::sql::dialect::{Class, Dialect, continues_word, lower};
 use crate::sql::lexer::is_space;
 use crate::sql::problem::Code;
+use crate::sql::syntax::{Purpose, Syntax};
 use crate::sql::tree::{Kind, Node, NodeId};
 
 #[derive(Default)]
@@ -150,8 +151,16 @@ fn is_plain(word: &str) -> bool {
 
 /// A stored name, in quotes wherever an engine might need them.
 pub fn name(dialect: Dialect, class: Class, name: &str) -> String {
-    let label = class == Class::Relation && dialect.words().labels.contains(&*lower(name));
-    if is_plain(name) && !label { dialect.spell(name) } else { dialect.quote(name) }
+    let word = lower(name);
+    let keyword = || {
+        dialect.words().labels.contains(&*word)
+            || Syntax::of(dialect, Purpose::Check).terminal(&word).is_some()
+    };
+    if is_plain(name) && !(class == Class::Relation && keyword()) {
+        dialect.spell(name)
+    } else {
+        dialect.quote(name)
+    }
 }
 
 /// A literal that ends at the same quote whether or not the connection reads backslashes as escapes.
