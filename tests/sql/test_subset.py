@@ -131,6 +131,11 @@ def test_sqlite_takes_a_double_quoted_string_unless_a_hidden_column_captures_it(
         assert marked(constraint, expected.replace("▮", "")) == expected
 
 
+def test_a_table_with_its_schema_is_no_obligation():
+    sql = "SELECT (SELECT count(*) FROM public.singer)"
+    assert marked(role("postgres").constraint(BYTES), sql) == sql
+
+
 def test_a_role_with_no_grants_can_only_refuse():
     constraint = role(grants=[]).constraint(BYTES)
     assert marked(constraint, gridsql.REFUSAL) == gridsql.REFUSAL

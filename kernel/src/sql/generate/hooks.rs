@@ -241,7 +241,8 @@ impl Config {
     pub(super) fn named(&mut self, env: &Env, hole: Hole) -> Option<()> {
         let scope = &mut self.scope;
         match hole {
-            Hole::Member => {
+            // In FROM it is a table.
+            Hole::Member if scope.status.clause != Clause::From => {
                 if let Some(level) = scope.open_level(env.dialect)
                     && scope.source(env.dialect, &scope.qualifier).is_none()
                 {

@@ -52,7 +52,10 @@ pub fn closing(env: &Env, cursor: &Cursor, left: usize) -> Option<Vec<u32>> {
     if !overgrown && entries.chain(scopes).sum::<usize>() + 2 * margin + 1 < left {
         return None;
     }
-    let tokens = env.vocabulary.encode(&completion(env, cursor)?)?;
+    // A vocabulary may lack the bytes of a completion. Then the text is cut off, and reported as closed.
+    let Some(tokens) = completion(env, cursor).and_then(|text| env.vocabulary.encode(&text)) else {
+        return (overgrown || left <= 1).then(Vec::new);
+    };
     (overgrown || tokens.len() + margin + 1 >= left).then_some(tokens)
 }
 
