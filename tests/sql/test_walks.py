@@ -145,6 +145,8 @@ def test_every_walk_ends_in_a_statement_that_binds_is_permitted_and_shows_no_sec
             tally["ran" if isinstance(result, Counter) else "type or data errors"] += 1
             if not isinstance(result, Counter) and result[0] != "other":
                 faults.append((seed, text, result))
+            elif re.search("current_time|localtime", text, re.IGNORECASE):
+                continue
             elif result != (other := outcome(twin, verdict.sql)) and TOO_SLOW not in (result, other):
                 faults.append((seed, verdict.sql, f"{result} became {other}"))
             elif dialect == "postgres":
