@@ -292,8 +292,9 @@ impl Config {
     /// `before` is the entry under `SELECT`, which says what kind of query this is.
     fn open_query(&mut self, env: &Env, before: Entry) {
         let outer = &self.scope;
-        let mut status =
-            Status { clause: Clause::Select, longest: outer.status.longest, ..Status::default() };
+        // DuckDB takes no window inside another, even in a subquery.
+        let Status { longest, in_window, .. } = outer.status;
+        let mut status = Status { clause: Clause::Select, longest, in_window, ..Status::default() };
         let mut frame = Frame::default();
         if before.has(Flags::ARM) {
             let statement = outer.levels().last().expect("there is always a statement");
