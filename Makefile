@@ -20,7 +20,7 @@ export VIRTUAL_ENV := $(abspath $(VENV))
 export PATH := $(VIRTUAL_ENV)/bin:$(PATH)
 INSTALL := $(BIN)/uv pip install --constraint constraints.txt
 
-.PHONY: venv demo test test-cluster lint bench
+.PHONY: venv demo test test-cluster test-install lint bench
 
 venv: $(VENV)/.installed
 
@@ -44,6 +44,10 @@ test: venv
 test-cluster: venv
 	$(BIN)/maturin build --release --compatibility linux --out dist
 	$(BIN)/pytest -s e2e/cluster/test_real_pods.py
+
+# Installs from a wheel, an sdist and a git URL, outside this folder.
+test-install: venv
+	$(BIN)/python -m e2e.install
 
 lint: venv
 	$(BIN)/ruff check

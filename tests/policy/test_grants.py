@@ -120,3 +120,12 @@ def test_a_name_with_a_dot_or_a_star_is_written_in_quotes():
         policy({"name": '"a.b"', "select": ALL}, {"name": '"a*"', "select": ALL}),
     ]
     assert list(visible(gridsql.load(manifests).role("r"))) == ["a.b", "a*"]
+
+
+def test_a_restriction_with_no_value_is_an_error():
+    orders = {"name": "orders", "select": ["*"]}
+    with pytest.raises(gridsql.GridError, match=r"rowFilter.*needs a value"):
+        compiled({**orders, "rowFilter": None})
+    with pytest.raises(gridsql.GridError, match=r"maxRows.*needs a value"):
+        compiled(orders, maxRows=None)
+    assert compiled(orders).role("r").check("SELECT id FROM orders").allowed

@@ -2,11 +2,21 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from gridsql.resources.common import Model, Name, Resource, Scalar
 
 AttributeType = Literal["integer", "number", "text", "string", "boolean", "uuid", "date"]
+
+
+def _given(value: object) -> object:
+    if value is None:
+        raise ValueError("A restriction needs a value. To have none, leave the field out")
+    return value
+
+
+_RESTRICTION = BeforeValidator(_given)
+"""A template's missing value must not lift a restriction."""
 
 
 class SchemaRef(Model):
@@ -76,7 +86,7 @@ class TableGrant(Model):
     """Whether rows may be deleted."""
     except_: list[Name] = Field(default_factory=list, alias="except")
     """Columns taken out of `select`, `insert` and `update`."""
-    row_filter: str | None = None
+    row_filter: Annotated[str | None, _RESTRICTION] = None
     """A SQL condition that every row read or written must meet. `:name` stands for an attribute."""
     masks: dict[str, str] = Field(default_factory=dict)
     """For a column, the SQL expression to read in its place."""
@@ -93,7 +103,7 @@ class RoleSpec(Model):
     """Who holds the role."""
     attributes: dict[str, Attribute] = Field(default_factory=dict)
     """Facts about the caller, for row filters and masks."""
-    max_rows: Annotated[int, Field(ge=1, le=2**53 - 1)] | None = None
+    max_rows: Annotated[Annotated[int, Field(ge=1, le=2**53 - 1)] | None, _RESTRICTION] = None
     """The most rows that one query may return. Defaults to no cap."""
     functions: Functions = Field(default_factory=Functions)
     """The functions that the role may call."""
