@@ -223,8 +223,9 @@ impl Word {
             words.labels.contains(folded)
                 || Syntax::of(env.dialect, Purpose::Check).terminal(folded).is_some()
         };
-        // Even in quotes, these would capture SQLite's constants.
-        let captures = env.dialect == Dialect::Sqlite && matches!(folded, "true" | "false");
+        // These would capture SQLite's constants, even in quotes, or start a query after a parenthesis.
+        let captures =
+            folded == "values" || env.dialect == Dialect::Sqlite && matches!(folded, "true" | "false");
         let introduced = matches!(hole, Hole::Alias | Hole::Label | Hole::CteColumn);
         // A declared relation with no column to name would leave nothing to write after the dot.
         let barren = || {
