@@ -45,6 +45,7 @@ def shop_schema():
         "city",
         "secret_card",
         "secret_id",
+        description="One for each sale. Paid with secret_card.",
         primaryKey=["id"],
         foreignKeys=[key],
     )

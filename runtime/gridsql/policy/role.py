@@ -12,7 +12,7 @@ from gridsql import _kernel
 from gridsql.policy import attributes as attrs
 from gridsql.policy.catalog import Catalog
 from gridsql.policy.grants import Grant
-from gridsql.policy.view import ExampleView, TableView, view_tables
+from gridsql.policy.view import ExampleView, TableView, view_examples, view_tables
 
 
 class FunctionRules(TypedDict):
@@ -136,10 +136,9 @@ class Role:
 
     @cached_property
     def examples(self) -> tuple[ExampleView, ...]:
-        """The schema's examples that the role may run."""
-        return tuple(
-            ExampleView(**pair) for pair in self.catalog.examples if self.rehearse(pair["sql"]).allowed
-        )
+        """The schema's examples that the role may run, and that name nothing hidden from it."""
+        runnable = (pair for pair in self.catalog.examples if self.rehearse(pair["sql"]).allowed)
+        return view_examples(self.catalog, self.data["grants"], runnable)
 
     @cached_property
     def _entries(self) -> dict[int, str]:

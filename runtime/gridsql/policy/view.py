@@ -1,10 +1,12 @@
 """A role's view of the catalog. Prompts are built from it, so nothing hidden may be in it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from gridsql.policy.catalog import Catalog
 from gridsql.policy.grants import Grant
+from gridsql.policy.mentions import Hidden
+from gridsql.resources.schema import Example
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,8 @@ class ExampleView:
 
 
 def view_tables(catalog: Catalog, grants: Sequence[Grant]) -> tuple[TableView, ...]:
-    columns = {grant["table"]: tuple(_columns(catalog, grant)) for grant in grants}
+    hidden = _hidden(catalog, grants)
+    columns = {grant["table"]: tuple(_columns(catalog, grant, hidden)) for grant in grants}
     readable = {table: {column.name for column in shown if column.select} for table, shown in columns.items()}
     views = []
     for grant in grants:
@@ -61,7 +64,7 @@ def view_tables(catalog: Catalog, grants: Sequence[Grant]) -> tuple[TableView, .
             TableView(
                 schema=_schema(catalog, index),
                 name=table["name"],
-                description=table.get("description"),
+                description=hidden.without(table.get("description")),
                 columns=columns[index],
                 primary_key=_if_readable(catalog, index, table.get("primaryKey", []), readable),
                 foreign_keys=tuple(_joins(catalog, index, readable)),
@@ -72,12 +75,33 @@ def view_tables(catalog: Catalog, grants: Sequence[Grant]) -> tuple[TableView, .
     return tuple(views)
 
 
+def view_examples(
+    catalog: Catalog, grants: Sequence[Grant], runnable: Iterable[Example]
+) -> tuple[ExampleView, ...]:
+    """Those of the examples that a role may run which name nothing hidden from it."""
+    hidden = _hidden(catalog, grants)
+    return tuple(
+        ExampleView(**pair)
+        for pair in runnable
+        if not hidden.named_in(pair["question"]) and not hidden.named_in_sql(pair["sql"])
+    )
+
+
+def _hidden(catalog: Catalog, grants: Sequence[Grant]) -> Hidden:
+    shown = {}
+    for grant in grants:
+        columns = catalog.tables[grant["table"]]["columns"]
+        select = range(len(columns)) if grant["select"] is None else grant["select"]
+        shown[grant["table"]] = {columns[at]["name"] for at in (*select, *grant["insert"], *grant["update"])}
+    return Hidden(catalog, shown)
+
+
 def _schema(catalog: Catalog, index: int) -> str | None:
     schema = catalog.schema_of(index)
     return None if schema == catalog.default_schema else schema
 
 
-def _columns(catalog: Catalog, grant: Grant) -> Iterator[ColumnView]:
+def _columns(catalog: Catalog, grant: Grant, hidden: Hidden) -> Iterator[ColumnView]:
     columns = catalog.tables[grant["table"]]["columns"]
     select = range(len(columns)) if grant["select"] is None else set(grant["select"])
     insert, update, masks = set(grant["insert"]), set(grant["update"]), dict(grant.get("masks", []))
@@ -86,7 +110,7 @@ def _columns(catalog: Catalog, grant: Grant) -> Iterator[ColumnView]:
             yield ColumnView(
                 name=column["name"],
                 type=column.get("type"),
-                description=column.get("description"),
+                description=hidden.without(column.get("description")),
                 values=() if at in masks else tuple(column.get("values", ())),
                 enforce=column.get("enforce", False) and at not in masks,
                 select=at in select,
