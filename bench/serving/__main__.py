@@ -1,4 +1,4 @@
-"""python -m bench.serving {steps,choice,arrival,soak,replay} [--size N]"""
+"""python -m bench.serving {steps,choice,arrival,soak,replay,routes} [--size N]"""
 
 import argparse
 import os
@@ -12,9 +12,10 @@ from tests.serving.servers import OFFLINE
 RUNS = {
     "steps": ("backends", 256),
     "choice": ("backends", 256),
-    "arrival": ("load", 5),
+    "arrival": ("arrival", 20),
     "soak": ("load", 2000),
     "replay": ("load", 1000),
+    "routes": ("routes", 20),
 }
 
 if __name__ == "__main__":

@@ -3,25 +3,18 @@
 import contextlib
 import json
 import random
-import statistics
 import subprocess
-import threading
-import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor, wait
-from itertools import pairwise
 
 import httpx
 import psutil
 
 from bench.report import table
-from e2e.processes import wait_for
-from gridsql.serving import gauges
 from tests.serving import manifests
 from tests.serving.servers import GRIDSQL, RealServer
 
 CLIENTS = 16
-LETTERS = " ".join("abcdefghijklmnopqrstuvwxyz")
 QUESTIONS = (
     "How many orders are {}?",
     "Which ids are {}?",
@@ -40,62 +33,6 @@ def _revise(server, number):
     policy = manifests.shop_policy()
     policy["spec"]["roles"][0]["maxRows"] = 100 + number
     server.revise(policy)
-
-
-@contextlib.contextmanager
-def _steps(folder):
-    """Collects the time of each scheduler step, from the file in which the engine counts them."""
-    (shelf,) = folder.glob("gridsql-*")
-    times, stop = [], threading.Event()
-
-    def follow():
-        seen = None
-        while not stop.wait(0.005):
-            if (rows := gauges.read(shelf).rows) != seen:
-                times.append(time.perf_counter())
-                seen = rows
-
-    (thread := threading.Thread(target=follow)).start()
-    try:
-        yield times
-    finally:
-        stop.set()
-        thread.join()
-
-
-def arrival(folder, rounds):
-    """Four requests of a fixed length run, alone and while a policy of 10,000 columns arrives."""
-    with RealServer(folder) as server, ThreadPoolExecutor(4) as threads:
-        fixed = {"model": server.model, "structured_outputs": {"choice": [LETTERS]}}
-
-        def once(arriving=None):
-            if arriving:
-                (staged := folder / "wide.yaml").write_text(json.dumps(manifests.wide(arriving, 1000, 10)))
-            with _steps(folder) as steps:
-                requests = [threads.submit(server.chat, "base-key", **fixed) for _ in range(4)]
-                wait_for(lambda: len(steps) > 5, "the requests to run", interval=0.01)
-                if arriving:
-                    staged.replace(server.manifests / "wide.yaml")
-                assert all(request.result().is_success for request in requests)
-            served = arriving in server.get("/v1/models", "finance-key").text if arriving else True
-            assert served, "the policy must arrive while the requests run"
-            gaps = [(after - before) * 1e3 for before, after in pairwise(steps[5:])]
-            return statistics.mean(gaps), max(gaps)
-
-        once()
-        pairs = [(once(), once(f"wide/wide-{number}")) for number in range(rounds)]
-    rows = []
-    for label, runs in zip(("alone", "while 10,000 columns arrive"), zip(*pairs, strict=True), strict=True):
-        means = [mean for mean, _ in runs]
-        rows.append(
-            [
-                label,
-                statistics.median(means),
-                f"{min(means):.1f} to {max(means):.1f}",
-                max(gap for _, gap in runs),
-            ]
-        )
-    table(f"Running requests, {rounds} rounds", ["", "Step, ms", "Range", "Longest step, ms"], rows)
 
 
 def replay(folder, generations):
