@@ -71,11 +71,13 @@ class _Client:
     def record(self, response):
         return Reader(open_store(self.store), None).find(response.json()["audit_id"])
 
-    def revise(self, policy):
+    def revise(self, policy, interval=0.2):
         """Saves a changed shop policy, and waits until it is served."""
         before = self.metric("gridsql_revisions_loaded_total")
         manifests.save(self.manifests / "policy.yaml", policy)
-        wait_for(lambda: self.metric("gridsql_revisions_loaded_total") > before, "the new revision", 120, 0.2)
+        wait_for(
+            lambda: self.metric("gridsql_revisions_loaded_total") > before, "the new revision", 120, interval
+        )
 
 
 class RealServer(_Client):

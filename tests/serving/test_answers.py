@@ -81,9 +81,10 @@ def test_the_likeliest_candidate_that_passes_is_chosen(shared):
     assert len({order.sampling for order in shared.engine.orders}) == 3
 
 
-def test_an_engine_that_ignores_the_mask_releases_nothing(shared):
+@pytest.mark.parametrize("text", ["SELECT secret_card FROM orders", "SELECT city FROM"], ids=["name", "eos"])
+def test_an_engine_that_ignores_the_mask_releases_nothing(shared, text):
     shared.engine.masked = False
-    shared.engine.script += ["SELECT city FROM orders", "SELECT secret_card FROM orders"]
+    shared.engine.script += ["SELECT city FROM orders", text]
     assert shared.ask().json()["status"] == "ok"
     response = shared.ask()
     assert (response.status_code, shared.record(response).outcome) == (503, "error")

@@ -75,6 +75,7 @@ class Issuer(HTTPServer):
         self.keys = {"first": ec.generate_private_key(ec.SECP256R1())}
         self.fetches = 0
         self.down = False
+        self.moved = None
 
     def token(self, kid="first", key=None, algorithm="ES256", **changes):
         claims = {"iss": self.url, "aud": "sql", "sub": "ann", "exp": time.time() + 600, **changes}
@@ -88,10 +89,14 @@ class _Discovery(BaseHTTPRequestHandler):
     def do_GET(self):
         issuer = self.server
         body = {"issuer": issuer.url, "jwks_uri": f"{issuer.url}/keys"}
-        if self.path == "/keys":
+        if self.path.startswith("/keys"):
             issuer.fetches += 1
             body = {"keys": [{**_public(key), "kid": kid} for kid, key in issuer.keys.items()]}
-        self.send_response(500 if issuer.down else 200)
+        if self.path == "/keys" and issuer.moved:
+            self.send_response(302)
+            self.send_header("Location", issuer.moved)
+        else:
+            self.send_response(500 if issuer.down else 200)
         self.end_headers()
         self.wfile.write(json.dumps(body).encode())
 
@@ -145,6 +150,18 @@ def test_oidc_passes_on_what_is_not_its_own_without_a_fetch(issuer):
     verifier = Oidc(issuer.url, "sql")
     assert [outcome(verifier, token) for token in ("a-key", "a.b.c", issuer.token(iss="other"))] == [None] * 3
     assert issuer.fetches == 0
+
+
+def test_oidc_explains_an_issuer_that_differs_by_its_final_slash(issuer):
+    with pytest.raises(Rejection, match="final slash"):
+        asyncio.run(Oidc(issuer.url, "sql").verify(issuer.token(iss=f"{issuer.url}/")))
+
+
+def test_oidc_follows_a_redirect_only_to_a_secure_address(issuer, monkeypatch):
+    issuer.moved = f"http://localhost:{issuer.server_port}/keys/moved"
+    assert outcome(Oidc(issuer.url, "sql"), issuer.token()) == "ann"
+    monkeypatch.setattr(oidc, "_LOOPBACK", ("127.0.0.1",))
+    assert outcome(Oidc(issuer.url, "sql"), issuer.token()) == 503
 
 
 def test_oidc_grants_no_kubernetes_group_and_no_unverified_email(issuer):
@@ -208,7 +225,7 @@ def test_token_review_on_a_real_api_server(tmp_path, monkeypatch):
             assert server.ask(token).json()["status"] == "ok"
             assert server.ask(plane.token("acme", "stranger", "sql")).status_code == 404
             assert server.ask(plane.token("acme", "app", "another-service")).status_code == 401
-            assert server.ask(plane.token("acme", "app")).status_code == 401
+            assert 'the audience "sql"' in server.ask(plane.token("acme", "app")).json()["error"]["message"]
             assert server.ask(token[:-8] + "AAAAAAAA").status_code == 401
             unseen = plane.token("acme", "app", "sql")
             plane.stop_api_server()

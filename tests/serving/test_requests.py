@@ -1,5 +1,8 @@
 """Routes, fields and sizes are allow-listed, and what is refused is named."""
 
+import contextlib
+
+import httpx
 import pytest
 
 from gridsql.serving.protocol import MAX_BODY, MAX_QUESTION
@@ -56,6 +59,42 @@ def test_a_field_that_would_escape_the_mask_is_refused_by_name(shared, route, fi
 def test_no_other_route_exists(shared, path):
     response = shared.post(path, "support-key", {"model": "acme/shop"})
     assert (response.status_code, response.json()["error"]["code"]) == (404, "route_not_found")
+
+
+def test_openais_other_fields_pass_only_while_they_ask_for_nothing(shared):
+    earlier = {"role": "assistant", "content": "SELECT 1", "annotations": [], "tool_calls": None}
+    messages = [earlier, {"role": "user", "content": "Count."}]
+    idle = {"frequency_penalty": 0.0, "logprobs": False, "stop": None}
+    assert shared.chat(messages=messages, **idle).json()["status"] == "ok"
+    assert shared.chat(frequency_penalty=1).json()["error"]["param"] == "frequency_penalty"
+
+
+@pytest.mark.parametrize("seed", [-1, 2**63 - 1])
+def test_openais_whole_ranges_of_seed_and_top_p_are_fitted_to_vllms(shared, seed):
+    assert shared.chat(seed=seed, top_p=0, temperature=1, candidates=2).is_success
+    assert all(0 <= order.sampling.seed < 2**63 and 0 < order.top_p < 0.01 for order in shared.engine.orders)
+
+
+def test_a_mistake_inside_a_message_is_named_by_its_path(shared):
+    error = shared.chat(messages=[{"role": "user", "content": [{"type": "text"}]}]).json()["error"]
+    assert error["message"] == 'the field "messages.0.content.0.text" is required'
+
+
+def test_every_recorded_response_has_its_audit_id_where_openais_clients_look(shared):
+    for response in (shared.chat(), shared.chat(stop=";")):
+        assert response.headers["x-request-id"] == response.json()["audit_id"]
+
+
+def test_a_client_that_offers_http2_keeps_its_body(shared):
+    offer = {"Connection": "Upgrade, HTTP2-Settings", "Upgrade": "h2c", "HTTP2-Settings": ""}
+    body = {"policy": "acme/shop", "sql": "SELECT 1"}
+    assert shared.http.post("/v1/check", json=body, headers=HEADERS | offer).json()["allowed"]
+
+
+def test_headers_have_a_size_limit(shared):
+    assert shared.http.get("/healthz", headers={"Cookie": "a" * 30_000}).is_success
+    with contextlib.suppress(httpx.TransportError):  # The server may hang up before it is all sent.
+        assert shared.http.get("/healthz", headers={"Cookie": "a" * 1_000_000}).status_code == 400
 
 
 def test_a_wrong_method_is_told_the_right_one(shared):
@@ -138,7 +177,7 @@ def test_the_description_lists_every_route_and_forbids_other_fields(shared):
             assert shared.http.request(method, path).status_code in (200, 401)
     request = description["components"]["schemas"]["SqlRequest"]
     assert (request["required"], request["additionalProperties"]) == (["policy", "question"], False)
-    assert len(description["paths"]) == 7
+    assert len(description["paths"]) == 8
 
 
 @pytest.mark.parametrize(
@@ -176,6 +215,7 @@ def test_the_base_model_takes_each_kind_of_constraint(shared, fields, wanted):
         ({"structured_outputs": {"regex": "a"}}, "regex"),
         ({"structured_outputs": {"choice": []}}, "value"),
         ({"structured_outputs": {"json": "{"}}, "not JSON"),
+        ({"structured_outputs": {"json": '{"maximum": 1e999}'}}, "not finite"),
         ({"structured_outputs": {"grammar": "start: missing"}}, "missing"),
         ({"structured_outputs": {"choice": ["a"]}, "role": "support"}, "role"),
     ],

@@ -121,3 +121,11 @@ def test_a_restarted_container_reports_the_last_ones_head_too(start):
     kube = start(Registry(), ScriptedKube('{"heads": {"old.head": "1"}}'), heads=lambda: {"new.head": "2"})
     kube.assign(shop=SHOP.revision)
     assert kube.report.heads == {"old.head": "1", "new.head": "2"}
+
+
+@pytest.mark.parametrize("pin", [False, True])
+def test_a_revision_is_pinned_before_it_is_served_if_its_records_may_lag(start, store, pin):
+    kube = start(registry := Registry(), pin=pin)
+    kube.assign(shop=SHOP.revision)
+    wait_for(registry.revisions, "the revision to be served")
+    assert (SHOP.revision not in store.unpinned_artifacts()) == pin

@@ -161,8 +161,9 @@ def test_a_policy_is_built_without_waiting_for_a_place_in_the_batch(shelf):
     assert (running.is_finished(), queued.num_output_tokens) == (False, 0)
 
 
-def test_a_cold_policy_waits_alone_and_is_built_once(shelf, monkeypatch):
-    engine = Engine(shelf)
+@pytest.mark.parametrize("asynchronous", [False, True], ids=["sync", "async"])
+def test_a_cold_policy_waits_alone_and_no_running_request_skips_a_step(shelf, monkeypatch, asynchronous):
+    engine = Engine(shelf, asynchronous=asynchronous)
     engine.add()
     engine.run()
     builds, release, build = [], threading.Event(), Recipe.build
@@ -175,7 +176,11 @@ def test_a_cold_policy_waits_alone_and_is_built_once(shelf, monkeypatch):
     monkeypatch.setattr(Recipe, "build", slow_build)
     ticket = shelf.put(Recipe.of_policy(POLICY))
     cold, warm = [engine.add(ticket=ticket) for _ in range(3)], engine.add()
-    engine.run(until=warm.is_finished)
+    engine.run(until=lambda: warm.num_output_tokens)
+    while not warm.is_finished():
+        written = warm.num_output_tokens
+        engine.step()
+        assert warm.num_output_tokens == written + 1
     assert [request.num_output_tokens for request in cold] == [0, 0, 0]
     release.set()
     engine.run()
@@ -222,6 +227,34 @@ def test_a_failing_matcher_ends_its_own_request_with_eos_alone_and_never_raises(
     assert (list(engine.errors), engine.counts["last allowed"]) == ([bad.request_id], VOCABULARY.eos[:1])
     assert engine.whole(before)
     assert engine.whole(after)
+
+
+class Empty:
+    """A matcher that allows nothing, as the kernel's never does."""
+
+    tokens = ()
+
+    def fill(self, row):
+        row[:] = 0
+
+    def accept(self, token):
+        return False
+
+    def rollback(self, count):
+        pass
+
+
+def test_what_is_sampled_under_an_all_zero_mask_fails_its_own_request(shelf):
+    engine = Engine(shelf)
+    bad, good = engine.add(), engine.add()
+    engine.run(until=lambda: bad.num_output_tokens)
+    engine.disobedient.add(bad.request_id)
+    bad.cursor.matcher, bad.cursor.pending = Empty(), None
+    engine.step()
+    assert engine.counts["last allowed"] == []
+    engine.run()
+    assert (list(engine.errors), engine.counts["last allowed"]) == ([bad.request_id], VOCABULARY.eos[:1])
+    assert engine.whole(good)
 
 
 def test_a_reasoning_parser_does_not_put_the_mask_off(shelf):

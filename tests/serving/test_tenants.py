@@ -18,7 +18,17 @@ def test_each_caller_lists_only_its_own_policies(shared):
     assert listed("support-key") == ["acme/shop"]
     assert listed("clinic-key") == ["care/clinic"]
     assert listed("base-key") == ["scripted"]
-    assert shared.get("/v1/models").status_code == 401
+    assert shared.get("/v1/models/acme%2Fshop", "support-key").json()["id"] == "acme/shop"
+
+
+def test_a_listing_is_recorded_only_if_it_is_denied(shared):
+    before = len(shared.records())
+    assert shared.get("/v1/models", "support-key").is_success
+    guess, probe = shared.get("/v1/models", "a-guess"), shared.get("/v1/models/acme/shop", "clinic-key")
+    assert (error(guess), error(probe)) == ((401, "unauthenticated"), (404, "policy_not_found"))
+    assert probe.json()["error"] == shared.get("/v1/models/acme/shoe", "clinic-key").json()["error"]
+    kept = [(record.outcome, record.caller, record.policy) for record in shared.records()[before:]]
+    assert kept == [("denied", None, None), ("denied", "cleo", "acme/shop"), ("denied", "cleo", "acme/shoe")]
 
 
 @pytest.mark.parametrize(

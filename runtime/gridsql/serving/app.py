@@ -31,6 +31,7 @@ _POSTS: dict[str, tuple[str, type[Body], type[Body] | None]] = {
 }
 _GETS = {
     "/v1/models": "The policies in which the caller holds a role, as OpenAI's model list",
+    "/v1/models/{model}": "One entry of that list",
     "/healthz": "Whether the engine is alive",
     "/readyz": "Whether the policies are warm",
     "/metrics": "Prometheus metrics",
@@ -55,10 +56,7 @@ def create_app(
         return Route(path, endpoint)
 
     async def models(request: Request) -> Response:
-        try:
-            return JSONResponse(chat.models(await exchange.caller(request)))
-        except Rejection as rejection:
-            return rejected(rejection)
+        return await exchange.handle(request, "/v1/models", None, chat.models)
 
     description = _openapi()
     app = Starlette(
@@ -67,6 +65,7 @@ def create_app(
             post("/v1/check", chat.service.check),
             post("/v1/chat/completions", chat.complete),
             Route("/v1/models", models),
+            Route("/v1/models/{model:path}", models),
             probe("/healthz", healthy),
             probe("/readyz", ready),
             Route(
@@ -81,7 +80,8 @@ def create_app(
 
 
 async def _no_route(request: Request, error: Exception) -> Response:
-    return rejected(Rejection("route_not_found", "no such route; /openapi.json lists them"))
+    routes = ", ".join([*_POSTS, *_GETS, "/openapi.json"])
+    return rejected(Rejection("route_not_found", f"no such route. The routes are {routes}"))
 
 
 async def _no_method(request: Request, error: Any) -> Response:
@@ -108,6 +108,8 @@ def _openapi() -> dict[str, Any]:
         return {"summary": summary, "security": [{"bearer": []}], "responses": responses}
 
     paths = {path: {"get": operation(path, summary, {})} for path, summary in _GETS.items()}
+    model = {"name": "model", "in": "path", "required": True, "schema": {"type": "string"}}
+    paths["/v1/models/{model}"]["get"]["parameters"] = [model]
     for path, (summary, request, response) in _POSTS.items():
         body = {"requestBody": {"required": True, **content(request)}}
         paths[path] = {"post": operation(path, summary, content(response)) | body}

@@ -5,12 +5,13 @@ constraint, so that nothing ever runs on the engine without a mask.
 """
 
 import asyncio
+import json
 import logging
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from cachetools import LRUCache
-from pydantic_core import from_json, to_json
+from pydantic_core import from_json
 
 from gridsql.errors import GridError
 from gridsql.prompting import Generation, Message, Sampling
@@ -112,15 +113,22 @@ def _recipe(request: ChatRequest) -> Recipe:
             ("json_schema", _schema(outputs.json_schema)),
             ("json_schema", outputs.json_object and _ANY_OBJECT),
         ]
-    recipes = [Recipe(kind, to_json(value)) for kind, value in asked if value is not None]
+    recipes = [Recipe(kind, _source(value)) for kind, value in asked if value is not None]
     if len(recipes) != 1:
         message = "the base model needs exactly one constraint, in response_format or structured_outputs"
         raise Rejection("invalid_request", message, "structured_outputs")
     return recipes[0]
 
 
+def _source(value: Any) -> bytes:
+    try:
+        return json.dumps(value, ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode()
+    except ValueError:
+        raise Rejection("invalid_request", "the schema holds a number that is not finite") from None
+
+
 def _schema(given: dict[str, Any] | str | None) -> Any:
     try:
-        return from_json(given, allow_inf_nan=False) if isinstance(given, str) else given
+        return from_json(given) if isinstance(given, str) else given
     except ValueError as error:
         raise Rejection("invalid_request", f"the schema is not JSON: {error}", "structured_outputs") from None

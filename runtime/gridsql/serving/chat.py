@@ -11,7 +11,7 @@ from gridsql.prompting import Sampling
 from gridsql.prompting.answering import INCOMPLETE
 from gridsql.serving.auth import Caller
 from gridsql.serving.base_model import BaseModel
-from gridsql.serving.protocol import MAX_QUESTION, ChatRequest, SqlRequest
+from gridsql.serving.protocol import MAX_NAME, MAX_QUESTION, ChatRequest, SqlRequest
 from gridsql.serving.rejections import Rejection
 from gridsql.serving.service import Call, Service
 
@@ -29,12 +29,18 @@ class Chat:
     service: Service
     base: BaseModel
 
-    def models(self, caller: Caller) -> dict[str, Any]:
+    async def models(self, call: Call, caller: Caller, path: dict[str, str]) -> Response:
+        """The caller's models, or the one that the path names."""
         names = self.service.policies(caller)
         if caller in self.base.subjects:
             names.append(self.service.engine.model)
         listed = [{"id": name, "object": "model", "created": 0, "owned_by": "gridsql"} for name in names]
-        return {"object": "list", "data": listed}
+        if not (wanted := path.get("model")):
+            return _json({"object": "list", "data": listed})
+        if wanted not in names:
+            call.record.policy = wanted[:MAX_NAME]
+            raise Rejection("policy_not_found", "no such policy, or the caller holds no role in it")
+        return _json(listed[names.index(wanted)])
 
     async def complete(self, call: Call, caller: Caller, request: ChatRequest) -> Response:
         # A tenant can name a policy after the model, and must not capture these callers by that.
@@ -94,13 +100,17 @@ def _question(request: ChatRequest) -> str:
     return question
 
 
+def _json(body: object) -> Response:
+    return Response(to_json(body), media_type="application/json")
+
+
 def _encode(request: ChatRequest, audit_id: str, reply: _Reply, usage: dict[str, int]) -> Response:
     head = {"id": f"chatcmpl-{audit_id}", "created": int(time.time()), "model": request.model}
     message = {"role": "assistant", "content": reply.content, "refusal": reply.refusal}
     if not request.stream:
         choice = {"index": 0, "message": message, "finish_reason": reply.finish_reason, "logprobs": None}
         body = {**head, "object": "chat.completion", "choices": [choice], "usage": usage, **reply.extra}
-        return Response(to_json(body), media_type="application/json")
+        return _json(body)
     chunks: list[dict[str, Any]] = [
         {"choices": [{"index": 0, "delta": message, "finish_reason": None}]},
         {"choices": [{"index": 0, "delta": {}, "finish_reason": reply.finish_reason}], **reply.extra},

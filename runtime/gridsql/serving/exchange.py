@@ -1,6 +1,7 @@
 """The one path from a request to its response: verify, read, do, record, and only then release.
 
-However a request ends, it leaves exactly one audit record and one line in the log.
+However a request ends, it leaves exactly one audit record and one line in the log. Only a GET that succeeds
+leaves neither: it releases no statement, and clients poll with it.
 """
 
 import asyncio
@@ -40,17 +41,20 @@ class Exchange:
     log: audit.AuditLog
     metrics: Metrics
 
-    async def caller(self, request: Request) -> Caller:
-        return await authenticate(request.headers.getlist("authorization"), self.verifiers)
-
-    async def handle(self, request: Request, route: str, model: type[Body], handler: Handler) -> Response:
+    async def handle(
+        self, request: Request, route: str, model: type[Body] | None, handler: Handler
+    ) -> Response:
+        """Without a `model` for its body, the handler is given the parameters of the path."""
         started = time.perf_counter()
         call = Call(record := audit.Record(route=route, outcome="error", sql_version=SQL_VERSION))
         with call.held:
             response = await self._respond(request, call, model, handler)
+            if model is None and response.status_code == 200:
+                return response
             recorded = await self._record(call)
         if not recorded:
             response = rejected(Rejection("audit_unavailable", "the audit log cannot be written; try again"))
+        response.headers["X-Request-Id"] = record.id
         seconds = time.perf_counter() - started
         self.metrics.observe(record, response.status_code, seconds)
         fields = {name: getattr(record, name) for name in ("route", "outcome", "caller", "policy", "role")}
@@ -76,13 +80,16 @@ class Exchange:
             return False
         return True
 
-    async def _respond(self, request: Request, call: Call, model: type[Body], handler: Handler) -> Response:
+    async def _respond(
+        self, request: Request, call: Call, model: type[Body] | None, handler: Handler
+    ) -> Response:
         record = call.record
         try:
-            caller = await self.caller(request)
+            caller = await authenticate(request.headers.getlist("authorization"), self.verifiers)
             record.caller, record.groups = caller.user, list(caller.groups)
-            body = parse(model, await _read(request))
-            result = await _while_connected(request, handler(call, caller, body))
+            body = await _read(request)
+            given = parse(model, body) if model else request.path_params
+            result = await _while_connected(request, handler(call, caller, given))
             return result if isinstance(result, Response) else _json(result)
         except ClientDisconnect:
             record.outcome, record.reason, record.sql = "aborted", "the client disconnected", None

@@ -129,7 +129,8 @@ class ManifestFiles:
         for finding in policy.findings:
             logger.warning("policy %s: %s", name, finding)
         if self._registry.revisions().get(name) != policy.revision:
-            self._store.put_artifact(policy.artifact)
+            # An operator that shares the store would collect an artifact that it does not know.
+            self._store.pin(self._store.put_artifact(policy.artifact))
             logger.info("loading policy %s at %s", name, policy.revision)
         commit = self._registry.stage(name, policy)
         timer = self._overdue.pop(name)

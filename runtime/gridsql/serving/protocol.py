@@ -1,24 +1,42 @@
 """The bodies of requests and responses. A field that is not here is refused by name, and never passed on."""
 
+import re
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic_core import ErrorDetails
 
 from gridsql.policy import Problem
 from gridsql.prompting.answering import Status
 from gridsql.serving.rejections import Rejection
 
 MAX_BODY = 1 << 20
+MAX_NAME = 512
 MAX_QUESTION = 8_000
 MAX_CANDIDATES = 8
 
-Name = Annotated[str, Field(min_length=1, max_length=512)]
+Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME)]
 MaxTokens = Annotated[int, Field(ge=1, le=1 << 20)]
 Candidates = Annotated[int, Field(ge=1, le=MAX_CANDIDATES)]
+# OpenAI's ranges. vLLM refuses a top_p of 0, takes a seed of -1 for none, and candidates count up from it.
+TopP = Annotated[float, Field(ge=0, le=1), AfterValidator(lambda share: max(share, 0.001))]
+Seed = Annotated[int, Field(ge=-(1 << 63), lt=1 << 63), AfterValidator(lambda seed: seed % (1 << 62))]
 
 
 class Body(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False, use_attribute_docstrings=True)
+
+
+def _ignoring(**defaults: object) -> Any:
+    """Drops fields of OpenAI's that we lack, while they are null or at their defaults and so ask nothing."""
+
+    def drop(given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        idle = {name for name, default in defaults.items() if given.get(name) in (None, default)}
+        return {name: value for name, value in given.items() if name not in idle}
+
+    return model_validator(mode="before")(staticmethod(drop))
 
 
 class Guarded(Body):
@@ -52,6 +70,7 @@ class ChatMessage(Body):
     content: str | list[TextPart] | None = None
     name: str | None = None
     refusal: str | None = None
+    _idle = _ignoring(annotations=[], audio=None, function_call=None, parsed=None, tool_calls=[])
 
     @property
     def text(self) -> str:
@@ -62,6 +81,7 @@ class ChatMessage(Body):
 
 class StreamOptions(Body):
     include_usage: bool | None = None
+    _idle = _ignoring(include_obfuscation=False)
 
 
 class NamedSchema(Body):
@@ -93,14 +113,21 @@ class ChatRequest(Guarded):
     max_tokens: MaxTokens | None = None
     max_completion_tokens: MaxTokens | None = None
     temperature: Annotated[float, Field(ge=0, le=2)] | None = None
-    top_p: Annotated[float, Field(ge=0.001, le=1)] | None = None
-    seed: Annotated[int, Field(ge=-(1 << 62), le=1 << 62)] | None = None
+    top_p: TopP | None = None
+    seed: Seed | None = None
     n: Literal[1] | None = None
     user: Name | None = None
     """Has no effect: the caller is whoever the token names."""
     candidates: Candidates | None = None
     response_format: ResponseFormat | None = None
     structured_outputs: StructuredOutputs | None = None
+    _idle = _ignoring(
+        frequency_penalty=0,
+        presence_penalty=0,
+        logprobs=False,
+        store=False,
+        **dict.fromkeys(("logit_bias", "stop", "tool_choice", "tools", "top_logprobs")),
+    )
 
     @property
     def transcript(self) -> str:
@@ -143,6 +170,7 @@ class ErrorResponse(Body):
 
 
 _B = TypeVar("_B", bound=Body)
+_ALTERNATIVE = re.compile(r"\.(str\b|(list|dict)\[.*?\])")
 
 
 def parse(model: type[_B], body: bytes) -> _B:
@@ -152,12 +180,24 @@ def parse(model: type[_B], body: bytes) -> _B:
         raise Rejection("invalid_request", "the body is not UTF-8 text") from None
     except ValidationError as error:
         details = error.errors(include_url=False, include_input=False)
-    details.sort(key=lambda detail: detail["type"] != "extra_forbidden")
-    fields = [".".join(map(str, detail["loc"]))[:100] for detail in details[:20]]
-    problems = [
-        f'the field "{field}" is not allowed'
-        if detail["type"] == "extra_forbidden"
-        else f"{field or 'the body'}: {detail['msg']}"
-        for field, detail in zip(fields, details, strict=False)
-    ]
-    raise Rejection("invalid_request", "; ".join(problems), fields[0] or None)
+    details.sort(key=lambda detail: (detail["type"] != "extra_forbidden", -len(detail["loc"])))
+    problems: dict[str, str] = {}
+    for detail in details[:20]:
+        field = _field(detail)
+        # Of a union's alternatives, tell of the one that the value came closest to, or else of the first.
+        if not any(f"{other}.".startswith(f"{field}.") for other in problems):
+            problems[field] = _problem(field, detail)
+    raise Rejection("invalid_request", "; ".join(problems.values()), next(iter(problems)) or None)
+
+
+def _field(detail: ErrorDetails) -> str:
+    """The path without the names that pydantic gives to the alternatives of a union."""
+    return _ALTERNATIVE.sub("", ".".join(map(str, detail["loc"])))[:100]
+
+
+def _problem(field: str, detail: ErrorDetails) -> str:
+    if detail["type"] == "extra_forbidden":
+        return f'the field "{field}" is not allowed'
+    if detail["type"] == "missing":
+        return f'the field "{field}" is required'
+    return f"{field or 'the body'}: {detail['msg']}"

@@ -62,15 +62,12 @@ class Registry:
 
         return commit
 
-    def install(self, name: str, policy: Policy) -> None:
-        self.stage(name, policy)()
-
     def remove(self, name: str) -> None:
         with self._lock:
             self._served.pop(name, None)
 
     def suspend(self, name: str) -> None:
-        """Refuse a policy until it is installed again. Only those who hold a role in it learn why."""
+        """Refuse a policy until it is swapped in again. Only those who hold a role in it learn why."""
         with self._lock:
             if served := self._served.get(name):
                 self._served[name] = replace(served, suspended=True)

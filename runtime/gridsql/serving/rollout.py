@@ -53,7 +53,8 @@ class Rollout:
     """Follows the ConfigMap `config_map`, written `namespace/name`.
 
     A policy whose new revision is not served within `load_timeout` seconds is refused, and so are all of
-    them after `offline_timeout` seconds without the API server.
+    them after `offline_timeout` seconds without the API server. `pin` is for a log whose records may wait
+    for the store until after the operator has collected the artifacts that they name.
     """
 
     def __init__(
@@ -63,6 +64,7 @@ class Rollout:
         config_map: str,
         *,
         heads: Callable[[], dict[str, str]] = dict,
+        pin: bool = False,
         load_timeout: float = 30,
         offline_timeout: float = 900,
         kube: Kube | None = None,
@@ -74,6 +76,7 @@ class Rollout:
         self._registry = registry
         self._store = store
         self._heads = heads
+        self._pin = pin
         self._load_timeout = load_timeout
         self._offline_timeout = offline_timeout
         self._kube = kube or Kube()
@@ -175,6 +178,8 @@ class Rollout:
                 policy = Policy.from_artifact(self._store.get_artifact(load.entry.revision))
                 if policy.name != name:
                     raise ArtifactError(f"the artifact belongs to {policy.name}")
+                if self._pin:
+                    self._store.pin(load.entry.revision)
                 commit = self._registry.stage(name, policy)
             except Exception as error:
                 failure = next(failure for kind, failure in _FAILURES if isinstance(error, kind))

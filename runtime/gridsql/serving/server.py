@@ -5,6 +5,8 @@ is shipped, and the engine, which is slow to stop, goes last.
 """
 
 import asyncio
+import fcntl
+import gc
 import json
 import logging
 import logging.config
@@ -15,7 +17,7 @@ import ssl
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
@@ -45,6 +47,7 @@ from gridsql.store import open_store
 if TYPE_CHECKING:
     from gridsql.serving.rollout import Rollout
 
+MAX_HEAD = 64 << 10
 KEEP_ALIVE_SECONDS = 75
 """Longer than load balancers keep idle connections, so that it is never we who close one in use."""
 
@@ -55,11 +58,27 @@ def serve(settings: Settings) -> None:
     """Serve until SIGTERM or SIGINT. Raises if the engine dies."""
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     with ExitStack() as last, ExitStack() as first:
-        folder = Path(last.enter_context(tempfile.TemporaryDirectory(prefix="gridsql-")))
+        folder = last.enter_context(_private_folder())
         _configure_logs(folder)
         server = Server(settings, first)
         engine = last.enter_context(closing(_start_engine(settings, folder)))
+        # A full collection would walk all of torch and vLLM, and stop every request while it does.
+        gc.collect()
+        gc.freeze()
         asyncio.run(server.run(engine, folder))
+
+
+@contextmanager
+def _private_folder() -> Iterator[Path]:
+    """systemd removes old files from /tmp unless their folder is locked, and the engine needs these."""
+    with tempfile.TemporaryDirectory(prefix="gridsql-") as folder:
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            with suppress(OSError):  # Not every file system has locks.
+                fcntl.flock(descriptor, fcntl.LOCK_SH)
+            yield Path(folder)
+        finally:
+            os.close(descriptor)
 
 
 def _configure_logs(folder: Path) -> None:
@@ -160,6 +179,7 @@ class Server:
                 self._store,
                 settings.configmap,
                 heads=self._log.heads,
+                pin=settings.audit_wait == "spool",
                 load_timeout=settings.load_timeout,
                 offline_timeout=settings.offline_timeout,
             )
@@ -178,6 +198,9 @@ class Server:
         settings = self._settings
         config = uvicorn.Config(
             app,
+            # httptools takes headers of any size, and drops the body of a request that offers HTTP/2.
+            http="h11",
+            h11_max_incomplete_event_size=MAX_HEAD,
             lifespan="off",
             ws="none",
             log_config=None,

@@ -28,6 +28,7 @@ EXPIRE_AFTER = 3600
 """Seconds for which known keys outlast an issuer that cannot be reached."""
 
 _RESERVED = "system:"
+_LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 logger = logging.getLogger(__name__)
 
@@ -52,8 +53,12 @@ class Oidc:
         self._fetch: asyncio.Task[None] | None = None
 
     async def verify(self, token: str) -> Caller | None:
-        if (unverified_claims(token) or {}).get("iss") != self._issuer:
+        issuer = (unverified_claims(token) or {}).get("iss")
+        if not isinstance(issuer, str) or issuer.rstrip("/") != self._issuer.rstrip("/"):
             return None
+        if issuer != self._issuer:
+            message = "the token's issuer and the server's differ in a final slash; they must be the same"
+            raise Rejection("unauthenticated", message)
         try:
             return self._caller(await self._decode(token))
         except (jwt.PyJWTError, ValueError, TypeError) as error:
@@ -110,22 +115,28 @@ class Oidc:
     async def _refresh(self) -> None:
         await asyncio.sleep(max(0, self._tried + FETCH_SPACING - self._clock()))
         try:
-            async with httpx.AsyncClient(verify=self._tls) as client, asyncio.timeout(5):
+            async with self._client() as client, asyncio.timeout(5):
                 discovery = await client.get(self._issuer.rstrip("/") + "/.well-known/openid-configuration")
                 provider = discovery.raise_for_status().json()
                 if provider["issuer"] != self._issuer:
                     raise ValueError(f"it calls itself {provider['issuer']!r}")
-                keys = (await client.get(_secure(provider["jwks_uri"]))).raise_for_status().json()["keys"]
+                keys = (await client.get(provider["jwks_uri"])).raise_for_status().json()["keys"]
             self._keys = [key for key in keys if key.get("use", "sig") == "sig"]
             self._fetched = self._tried = self._clock()
         except Exception as error:
             self._tried = self._clock()
             logger.error("cannot fetch the keys of %s: %r", self._issuer, error)
 
+    def _client(self) -> httpx.AsyncClient:
+        async def check(request: httpx.Request) -> None:
+            _secure(str(request.url))
+
+        return httpx.AsyncClient(verify=self._tls, follow_redirects=True, event_hooks={"request": [check]})
+
 
 def _secure(url: str) -> str:
     parts = urlsplit(url)
-    local = parts.scheme == "http" and parts.hostname in ("localhost", "127.0.0.1", "::1")
+    local = parts.scheme == "http" and parts.hostname in _LOOPBACK
     if parts.scheme != "https" and not local:
         raise GridError(f"an OIDC issuer and its keys need an https:// address, not {url!r}")
     return url

@@ -39,7 +39,7 @@ class TokenReview:
             return None
         expiry = claims.get("exp", math.inf)
         if not isinstance(expiry, int | float) or expiry < time.time():
-            return None
+            raise Rejection("unauthenticated", "the token has expired")
         key = hashlib.sha256(token.encode()).digest()
         if (review := self._reviews.get(key)) is None:
             if len(self._waiting) >= MAX_WAITING:
@@ -49,11 +49,15 @@ class TokenReview:
             self._waiting.add(review)
             review.add_done_callback(self._waiting.discard)
         try:
-            return await asyncio.shield(review)
+            caller = await asyncio.shield(review)
         except KubeError as error:
             self._reviews.pop(key, None)
             logger.error("cannot review a token: %s", error)
             raise Rejection("authentication_unavailable", "the token cannot be verified now") from None
+        if caller is None and claims.get("aud") not in (self._audience, [self._audience]):
+            message = f'the token is not valid; a service account\'s needs the audience "{self._audience}"'
+            raise Rejection("unauthenticated", message)
+        return caller
 
     def _review(self, token: str) -> Caller | None:
         review = _TOKEN_REVIEW.new({}, spec={"token": token, "audiences": [self._audience]})
