@@ -12,6 +12,7 @@ import pytest
 from e2e.certificates import Authority
 from e2e.processes import listening, wait_for
 from gridsql import GridError
+from gridsql.policy.loading import Loader
 from gridsql.serving.logs import JsonFormatter
 from tests.serving import manifests
 from tests.serving.servers import ScriptedServer
@@ -82,10 +83,27 @@ def test_a_running_request_keeps_its_revision_and_then_lets_it_go(server, backgr
     wait_for(lambda: gc.collect() is not None and not recipe.exists(), "the old recipe to go", interval=0.5)
 
 
-def test_a_deleted_policy_is_gone(server):
+def test_an_edit_compiles_the_policies_that_it_touches_and_no_other(server, monkeypatch):
+    compiled, compile_one = [], Loader.compile
+
+    def noting(loader, policy):
+        compiled.append(policy.metadata.key)
+        return compile_one(loader, policy)
+
+    monkeypatch.setattr(Loader, "compile", noting)
+    schema = manifests.shop_schema()
+    schema["spec"]["tables"][0]["columns"].append({"name": "country"})
+    manifests.save(server.manifests / "schema.yaml", schema)
+    wait_for(lambda: server.check("SELECT country FROM orders").json()["allowed"], "the new column")
+    assert compiled == ["acme/shop"]
+
+
+def test_a_deleted_policy_is_gone_until_it_is_put_back(server):
     (server.manifests / "policy.yaml").unlink()
     wait_for(lambda: server.check(CITY).status_code == 404, "the removal")
     assert server.check("SELECT id FROM beds", "clinic-key", policy="care/clinic").json()["allowed"]
+    server.revise(manifests.shop_policy())
+    assert server.check(CITY).json()["allowed"]
 
 
 @pytest.mark.parametrize("broken", ["schema.yaml", "clinic.yaml"])

@@ -13,7 +13,7 @@ from pathlib import Path
 from gridsql.errors import GridError
 from gridsql.policy import Catalog, Policy, compile_policy
 from gridsql.policy.loading import Loader
-from gridsql.resources.manifests import manifest_files, salvage_manifests
+from gridsql.resources.manifests import Manifests, manifest_files, salvage_manifests
 from gridsql.resources.policy import GridPolicy
 from gridsql.serving.registry import Registry
 from gridsql.store import Store
@@ -81,6 +81,7 @@ class ManifestFiles:
         self._paths = paths
         self._load_timeout = load_timeout
         self._catalogs: dict[tuple[str | None, str], Catalog] = {}
+        self._sources: dict[str, object] = {}
         self._overdue: dict[str, threading.Timer] = {}
         self.watch = Watch(lambda: (file for path in paths for file in manifest_files(path)), self.reload)
 
@@ -94,6 +95,7 @@ class ManifestFiles:
                 self._expire(name)
             else:
                 self._registry.remove(name)
+                self._sources.pop(name, None)
                 logger.info("no longer serving policy %s", name)
         if not problems:
             present = {
@@ -102,10 +104,14 @@ class ManifestFiles:
             self._catalogs = {key: catalog for key, catalog in self._catalogs.items() if key in present}
         loader, failure = Loader(manifests), None
         for name, resource in manifests.policies.items():
+            sources = _sources(manifests, resource)
+            if sources and sources == self._sources.get(name) and name not in self._overdue:
+                continue
             self._expire(name)
             try:
                 if policy := self._compile(loader, resource):
                     self._install(name, policy)
+                    self._sources[name] = sources
                 else:
                     self._registry.suspend(name)
             except Exception as error:
@@ -144,3 +150,12 @@ class ManifestFiles:
             self._overdue[name] = timer = threading.Timer(self._load_timeout, self._registry.suspend, [name])
             timer.daemon = True
             timer.start()
+
+
+def _sources(manifests: Manifests, policy: GridPolicy) -> object:
+    """All that a policy is compiled from, so that an edit compiles no other. None if some is unreadable."""
+    key = "/".join(filter(None, (policy.metadata.namespace, policy.spec.schema_ref.name)))
+    try:
+        return policy, manifests.schemas[key], manifests.config_maps(manifests.schemas[key])
+    except (KeyError, GridError):
+        return None
