@@ -75,8 +75,8 @@ def fill(root: Path, records: int, per_segment: int) -> None:
             path = root / segment_key("bench", sequence)
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(segment.data)
-            previous = segment.digest
-    heads = Trust(heads={"bench": Head(sequence, previous, RECORD.time)})
+            previous = segment
+    heads = Trust(heads={"bench": Head(sequence, segment.digest, RECORD.time)})
     publish(root / "trust", heads.add(key.public_entry()).entries())
 
 

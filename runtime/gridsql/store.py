@@ -10,20 +10,25 @@ import hashlib
 import os
 import re
 import secrets
+import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 from urllib.parse import parse_qsl, urlsplit
 
 from gridsql.errors import GridError
+from gridsql.files import make_folder, sync_folder, write_file
 
 AUDIT = "audit/"
 _POLICIES = "artifacts/policies/"
 _VOCABULARIES = "artifacts/vocabularies/"
 _PINS = "artifacts/pins/"
+
+_T = TypeVar("_T")
 
 
 class StoreError(GridError):
@@ -44,7 +49,6 @@ class Corrupt(StoreError):
 
 class Entry(NamedTuple):
     key: str
-    modified: datetime
 
 
 def digest(data: bytes) -> str:
@@ -65,8 +69,11 @@ class Store(ABC):
     def get(self, key: str) -> bytes: ...
 
     @abstractmethod
+    def keys(self, prefix: str) -> Iterator[str]:
+        """Everything under `prefix`, which ends in a slash, lazily and in order."""
+
     def list(self, prefix: str) -> Iterator[Entry]:
-        """Everything under `prefix`, which ends in a slash, lazily and in the order of the keys."""
+        return map(Entry, self.keys(prefix))
 
     @abstractmethod
     def delete(self, key: str) -> None:
@@ -100,12 +107,10 @@ class Store(ABC):
         """Note that an audit record names this artifact, so that it is never collected."""
         self.put(_named(_PINS, revision), b"")
 
-    def unpinned_artifacts(self) -> dict[str, datetime]:
-        """The revisions that no audit record names, and when each was written. Reads no record."""
-        stored = {key.removeprefix(_POLICIES): modified for key, modified in self.list(_POLICIES)}
-        for pin in self.list(_PINS):
-            stored.pop(pin.key.removeprefix(_PINS), None)
-        return {revision: modified for revision, modified in stored.items() if is_digest(revision)}
+    def unpinned_artifacts(self) -> set[str]:
+        """The revisions that no audit record names. Reads no record."""
+        stored = {key.removeprefix(_POLICIES) for key in self.keys(_POLICIES)}
+        return set(filter(is_digest, stored)) - {key.removeprefix(_PINS) for key in self.keys(_PINS)}
 
     def _put_named(self, prefix: str, data: bytes) -> str:
         name = digest(data)
@@ -140,22 +145,15 @@ class FolderStore(Store):
         with self._errors("read", key), open(self._path(key), "rb", buffering=0) as file:
             return file.readall()
 
-    def list(self, prefix: str) -> Iterator[Entry]:
+    def keys(self, prefix: str) -> Iterator[str]:
         with self._errors("list", prefix):
             try:
                 with os.scandir(self._path(prefix.removesuffix("/"))) as scan:
-                    found = {entry.name + "/" * entry.is_dir(follow_symlinks=False): entry for entry in scan}
+                    names = sorted(entry.name + "/" * entry.is_dir(follow_symlinks=False) for entry in scan)
             except FileNotFoundError:
                 return
-            for name in sorted(found):
-                if name.endswith("/"):
-                    yield from self.list(prefix + name)
-                    continue
-                try:
-                    modified = found[name].stat(follow_symlinks=False).st_mtime
-                except FileNotFoundError:
-                    continue
-                yield Entry(prefix + name, datetime.fromtimestamp(modified, UTC))
+        for name in names:
+            yield from self.keys(prefix + name) if name.endswith("/") else [prefix + name]
 
     def delete(self, key: str) -> None:
         with self._errors("delete", key):
@@ -191,29 +189,6 @@ class FolderStore(Store):
             raise kind(f"cannot {verb} {self.url}/{key}: {error.strerror}") from error
 
 
-def write_file(path: Path, data: bytes) -> None:
-    with open(path, "wb") as file:
-        file.write(data)
-        file.flush()
-        os.fsync(file.fileno())
-
-
-def make_folder(path: Path) -> None:
-    """`mkdir -p` that survives a power cut."""
-    if not path.is_dir():
-        make_folder(path.parent)
-        path.mkdir(exist_ok=True)
-        sync_folder(path.parent)
-
-
-def sync_folder(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
-
-
 class S3Store(Store):
     """A prefix of a bucket. Credentials, region and endpoint come from boto3's usual sources."""
 
@@ -227,7 +202,10 @@ class S3Store(Store):
                 "an S3 store is written s3://bucket/prefix; "
                 "give the endpoint in AWS_ENDPOINT_URL and the credentials in AWS_* variables"
             )
+        if parts.netloc.endswith("--x-s3"):
+            raise StoreError("an S3 directory bucket does not list keys in order. Use a general purpose one")
         self._bucket = parts.netloc
+        self._attempts = attempts
         self._prefix = "".join(f"{part}/" for part in parts.path.split("/") if part)
         self._lock = _object_lock(parts.query)
         self.url = f"s3://{self._bucket}/{self._prefix}".removesuffix("/")
@@ -246,16 +224,19 @@ class S3Store(Store):
         self._client.meta.events.register("before-sign.s3.PutObject", _send_body_at_once)
 
     def get(self, key: str) -> bytes:
-        with self._errors("read", key):
+        def fetch() -> bytes:
             return bytes(self._client.get_object(Bucket=self._bucket, Key=self._prefix + key)["Body"].read())
 
-    def list(self, prefix: str) -> Iterator[Entry]:
+        with self._errors("read", key):
+            return self._retrying(fetch)
+
+    def keys(self, prefix: str) -> Iterator[str]:
         pages = self._client.get_paginator("list_objects_v2")
         with self._errors("list", prefix):
             for page in pages.paginate(Bucket=self._bucket, Prefix=self._prefix + prefix):
                 for item in page.get("Contents", ()):
                     if item["Size"] or not item["Key"].endswith("/"):  # Consoles make empty "folders".
-                        yield Entry(item["Key"].removeprefix(self._prefix), item["LastModified"])
+                        yield item["Key"].removeprefix(self._prefix)
 
     def delete(self, key: str) -> None:
         with self._errors("delete", key):
@@ -266,19 +247,34 @@ class S3Store(Store):
         if self._lock and key.startswith(AUDIT):
             mode, period = self._lock
             retention = {"ObjectLockMode": mode, "ObjectLockRetainUntilDate": datetime.now(UTC) + period}
+        write = partial(
+            self._client.put_object,
+            Bucket=self._bucket,
+            Key=self._prefix + key,
+            Body=data,
+            IfNoneMatch="*",
+            ContentMD5=base64.b64encode(hashlib.md5(data, usedforsecurity=False).digest()).decode(),
+            **retention,
+        )
         try:
             with self._errors("write", key):
-                self._client.put_object(
-                    Bucket=self._bucket,
-                    Key=self._prefix + key,
-                    Body=data,
-                    IfNoneMatch="*",
-                    ContentMD5=base64.b64encode(hashlib.md5(data, usedforsecurity=False).digest()).decode(),
-                    **retention,
-                )
+                self._retrying(write)
         except Conflict:
             return False
         return True
+
+    def _retrying(self, request: Callable[[], _T]) -> _T:
+        """boto3 leaves two failures to its caller: a body that breaks off, and racing conditional writes."""
+        from botocore.exceptions import ClientError, IncompleteReadError, ResponseStreamingError
+
+        for attempt in range(1, self._attempts):
+            try:
+                return request()
+            except (ClientError, IncompleteReadError, ResponseStreamingError) as error:
+                if _error_code(error) not in ("", "ConditionalRequestConflict"):
+                    raise
+            time.sleep(0.05 * 2**attempt)
+        return request()
 
     @contextmanager
     def _errors(self, verb: str, key: str) -> Iterator[None]:
@@ -288,9 +284,13 @@ class S3Store(Store):
         try:
             yield
         except (ClientError, BotoCoreError, HTTPError, OSError, ValueError) as error:
-            code = error.response.get("Error", {}).get("Code") if isinstance(error, ClientError) else None
-            kind = {"NoSuchKey": NotFound, "PreconditionFailed": Conflict}.get(code or "", StoreError)
+            kind = {"NoSuchKey": NotFound, "PreconditionFailed": Conflict}.get(_error_code(error), StoreError)
             raise kind(f"cannot {verb} {self.url}/{key}: {error}") from error
+
+
+def _error_code(error: Exception) -> str:
+    """Empty unless the server answered with an error."""
+    return str((getattr(error, "response", None) or {}).get("Error", {}).get("Code", ""))
 
 
 def _send_body_at_once(request: Any, **_: object) -> None:

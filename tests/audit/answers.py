@@ -7,7 +7,7 @@ from gridsql.audit import Record, trace, uses
 ATTRIBUTES = {"tenant_id": 7}
 
 
-def shop(hidden=("card",)):
+def shop(hidden=("card",), subjects=()):
     def table(name, *columns):
         return {"name": name, "columns": [{"name": column, "type": "integer"} for column in columns]}
 
@@ -20,6 +20,7 @@ def shop(hidden=("card",)):
     }
     role = {
         "name": "support",
+        "subjects": list(subjects),
         "attributes": {"tenant_id": {"type": "integer", "claim": "tenant"}},
         "maxRows": 200,
         "tables": [orders, {"name": "*", "select": ["*"]}],

@@ -14,11 +14,11 @@ from tests.vocabularies import vocabulary
 
 @pytest.fixture
 def records(folder):
-    server = Server(folder, shop(), vocabulary("synthetic"))
+    server = Server(folder, shop(subjects=[{"kind": "User", "name": "ada"}]), vocabulary("synthetic"))
     made = [
         server.answer(server.spell("SELECT status FROM orders"), question="[red]a\x1b[2J\nb\u202e"),
         server.check("SELECT name FROM items", caller="bob"),
-        server.check("SELECT card FROM orders", policy="other"),
+        server.check("SELECT card FROM orders", policy="acme/other"),
     ]
     write(folder, made)
     return made
@@ -38,17 +38,20 @@ def test_list_filters_by_time_caller_policy_table_and_outcome(run, records):
     assert found("--since", records[1].time.isoformat()) == found("--limit", "2") == [1, 2]
     assert found("--until", records[1].time.isoformat()) == found("--table", "ORDERS") == [0]
     assert found("--caller", "bob") == found("--table", "items") == [1]
-    assert found("--outcome", "denied") == found("--policy", "other") == [2]
+    assert (
+        found("--outcome", "denied") == found("--policy", "other") == found("--policy", "acme/other") == [2]
+    )
+    assert found("--text", "NAME\n  from") == found("--limit", "1", "--caller", "bob") == [1]
     assert found("--caller", "bob", "--outcome", "denied") == found("--caller", "") == []
 
 
 def test_show_names_the_grant_behind_each_column(run, records):
-    assert ["select", "orders.status", "tables:", '"orders"'] in map(
-        str.split, run("show", records[0].id).stdout.splitlines()
-    )
+    lines = {" ".join(line.split()) for line in run("show", records[0].id).stdout.splitlines()}
+    assert {'select orders.status tables: "orders"', "held as user ada"} <= lines
+    assert "orders rowFilter: tenant_id = :tenant_id" in lines
     shown = json.loads(run("show", records[1].id, "--json").stdout)
     assert {"verb": "select", "table": "items", "column": "name", "grant": "*"} in shown["uses"]
-    assert shown["replay"]["status"] == "identical"
+    assert (shown["replay"]["status"], shown["subjects"], shown["restrictions"]) == ("identical", [], {})
 
 
 def test_a_question_cannot_control_the_terminal(run, records):
@@ -59,10 +62,17 @@ def test_a_question_cannot_control_the_terminal(run, records):
 @pytest.mark.parametrize("options", [[], ["--json"]])
 @pytest.mark.parametrize("damage", [Path.unlink, lambda file: file.write_bytes(file.read_bytes() + b"\n")])
 def test_every_command_fails_on_a_damaged_log(run, records, folder, options, damage):
-    commands = [["list"], ["verify"], ["replay"], ["replay", records[0].id], ["show", records[0].id]]
-    assert [run(*words, *options).exit_code for words in commands] == [0] * 5
+    commands = [
+        ["list", "--limit", "1"],
+        ["list"],
+        ["verify"],
+        ["replay"],
+        ["replay", records[0].id],
+        ["show", records[0].id],
+    ]
+    assert [run(*words, *options).exit_code for words in commands] == [0] * 6
     damage(max(folder.root.glob("audit/*/*/*")))
-    assert [run(*words, *options).exit_code for words in commands] == [1] * 5
+    assert [run(*words, *options).exit_code for words in commands] == [1] * 6
 
 
 def test_a_log_that_was_removed_is_not_an_empty_one(run, records, folder):
@@ -93,6 +103,7 @@ def test_without_keys_the_log_can_be_listed_and_not_verified(run, records, folde
     [
         (["list", "--since", "yesterday"], "not a time"),
         (["list", "--outcome", "okay"], "not an outcome"),
+        (["list", "--since", "1d", "--until", "2d"], "no time is both"),
         (["show", "42"], "not an audit id"),
         (["verify", "--trust", "nowhere"], "cannot read keys"),
     ],

@@ -46,7 +46,7 @@ def test_records_that_arrive_during_a_write_share_the_next_segment(folder, gate,
         assert not any(future.done() for future in futures)
         gate.set()
     assert [future.result(0) for future in futures] == [None] * 30
-    assert len(list(folder.list("audit/"))) == 2
+    assert len(list(folder.keys("audit/"))) == 2
     assert read(folder) == records
 
 
@@ -154,7 +154,7 @@ def test_a_key_is_rotated_by_replacing_its_file(folder, tmp_path, rng):
 def test_a_bucket_holds_neither_keys_nor_heads(s3_url, rng):
     store = open_store(s3_url)
     log = write(store, [sample(rng)])
-    assert [entry.key for entry in store.list("")] == [
+    assert list(store.keys("")) == [
         f"artifacts/pins/{'a' * 64}",
         segment_key(log.chain, 0),
     ]

@@ -154,6 +154,33 @@ def test_even_a_trusted_key_cannot_rewrite_what_a_head_covers(folder, log, rewri
     assert message in fault.message
 
 
+def test_one_signature_check_proves_a_run_and_any_changed_signature_still_shows(folder, rng, monkeypatch):
+    shipper = Shipper(folder, SigningKey(), folder.root / "trust")
+    for sequence in range(32):
+        shipper.ship("a", sequence, encode(sample(rng, steps=0)))
+    checked, check = [], Segment.check_signature
+    monkeypatch.setattr(Segment, "check_signature", lambda *given: checked.append(check(*given)))
+    assert (verify(folder).records, len(checked)) == (32, 6)
+    for file, data in files(folder).items():
+        file.write_bytes(data[:20] + bytes([data[20] ^ 1]) + data[21:])
+        assert [fault.where for fault in verify(folder).faults] == [str(file.relative_to(folder.root))]
+        file.write_bytes(data)
+
+
+@pytest.mark.parametrize("spooled", [[1], [0, 1]])
+def test_finishing_a_dead_writers_chain_does_not_vouch_for_a_forgery(folder, rng, spooled):
+    key, forger, lines = SigningKey(), SigningKey(), encode(sample(rng))
+    forger.id = key.id
+    seal_chain(folder, "a", [lines + encode(sample(rng))], forger)
+    shipper = Shipper(folder, key, folder.root / "trust")
+    for sequence in spooled:
+        shipper.ship("a", sequence, lines)
+    segments = [Segment.parse(data) for data in files(folder).values()]
+    assert segments[1].seal.previous == segments[0].digest
+    assert not segments[1].vouches_for(segments[0])
+    assert [fault.where for fault in verify(folder).faults] == [segment_key("a", 0)]
+
+
 def test_a_damaged_log_gives_up_its_sound_records_and_names_the_rest(folder, log, rng):
     paths = list(log)
     paths[1].unlink()
@@ -181,6 +208,13 @@ def test_a_span_of_time_is_found_without_reading_the_rest(folder, rng):
     assert [Reader(folder, trust).find(record.id) for record in records] == records
     assert Reader(folder, trust).find(sample(rng).id) is None
 
+    reader = Reader(folder, trust)
+    assert list(reader.newest(3, bool, None, None)) == records[-3:]
+    assert reader.report.segments <= 9
+    assert list(reader.newest(3, records[:9:2].__contains__, None, None)) == records[4:9:2]
+    assert list(reader.newest(3, bool, None, records[9].time)) == records[6:9]
+    assert list(reader.newest(99, bool, records[9].time, None)) == records[9:]
+
 
 def test_expired_segments_are_excused_only_before_the_given_time(folder, rng):
     records = [sample(rng, steps=0) for _ in range(5)]
@@ -193,8 +227,8 @@ def test_expired_segments_are_excused_only_before_the_given_time(folder, rng):
 
 
 def test_a_segment_that_a_listing_misses_is_not_a_gap(folder, log, monkeypatch):
-    entries = list(folder.list("audit/"))
-    monkeypatch.setattr(folder, "list", lambda _: entries[:1] + entries[3:])
+    entries = list(folder.keys("audit/"))
+    monkeypatch.setattr(folder, "keys", lambda _: entries[:1] + entries[3:])
     assert (verify(folder).ok, verify(folder).segments) == (True, 8)
 
 

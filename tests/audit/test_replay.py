@@ -104,7 +104,8 @@ def test_a_record_of_another_version_replays_or_names_its_release(folder, record
 
 def test_a_missing_artifact_is_named_and_the_steps_are_still_shown(folder, record):
     folder.delete_artifact(record.revision)
-    result, (choices,) = explain(Replayer(folder), record, 8)
+    explanation = explain(Replayer(folder), record, 8)
+    result, (choices,) = explanation.replay, explanation.choices
     assert (result.ok, result.status) == (False, "missing_input")
     assert record.revision in result.message
     assert [(choice.token, choice.text) for choice in choices] == [
@@ -115,7 +116,7 @@ def test_a_missing_artifact_is_named_and_the_steps_are_still_shown(folder, recor
 def test_an_explanation_shows_the_columns_that_were_allowed_and_no_other(folder, server):
     def offered(server):
         record = server.answer(server.spell("SELECT id FROM orders WHERE orders.id = 1"))
-        _, (choices,) = explain(Replayer(folder), record, 1000)
+        (choices,) = explain(Replayer(folder), record, 1000).choices
         assert "".join(choice.text for choice in choices) == f"{record.statement}<end>"
         (column,) = [choice for choice in choices if choice.text == ".id"]
         return column.alternatives

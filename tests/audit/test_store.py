@@ -1,7 +1,10 @@
+import io
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from botocore.exceptions import ClientError
+from botocore.response import StreamingBody
+from botocore.stub import Stubber
 
 from gridsql.store import Conflict, Corrupt, NotFound, StoreError, digest, open_store
 
@@ -22,12 +25,12 @@ class EveryStore:
         ]
 
     def test_a_listing_holds_what_is_under_its_prefix(self, store):
-        assert list(store.list("audit/")) == []
+        assert list(store.keys("audit/")) == []
         for key in ("audit/b/1", "audit/a/2", "audit/a/1", "audit/gone", "auditor/1"):
             store.put(key, b"x")
         store.delete("audit/gone")
         store.delete("audit/gone")
-        assert [entry.key for entry in store.list("audit/")] == ["audit/a/1", "audit/a/2", "audit/b/1"]
+        assert list(store.keys("audit/")) == ["audit/a/1", "audit/a/2", "audit/b/1"]
         with pytest.raises(NotFound):
             store.get("audit/gone")
 
@@ -42,7 +45,7 @@ class EveryStore:
         store.pin(named)
         assert list(store.unpinned_artifacts()) == [unused]
         store.delete_artifact(unused)
-        assert store.unpinned_artifacts() == {}
+        assert store.unpinned_artifacts() == set()
 
 
 class TestFolder(EveryStore):
@@ -61,7 +64,7 @@ class TestFolder(EveryStore):
         with pytest.raises(StoreError, match="cannot write"):
             store.put_artifact(b"x")
         with pytest.raises(StoreError, match="cannot list"):
-            list(store.list("audit/"))
+            list(store.keys("audit/"))
 
 
 class TestS3(EveryStore):
@@ -71,7 +74,7 @@ class TestS3(EveryStore):
 
     def test_a_missing_bucket_does_not_look_like_an_empty_one(self, s3_url):
         with pytest.raises(StoreError, match="NoSuchBucket"):
-            list(open_store("s3://no-such-bucket").list("audit/"))
+            list(open_store("s3://no-such-bucket").keys("audit/"))
 
     def test_object_lock_keeps_a_segment_from_being_destroyed(self, s3_server, s3_url):
         client = s3_server.client()
@@ -92,9 +95,34 @@ class TestS3(EveryStore):
 
 @pytest.mark.parametrize(
     "url",
-    ["", "gs://bucket", "s3://", "s3://key:hunter2@host/b", "s3://b?lock=compliance", "s3://b?lock=x&days=1"],
+    [
+        "",
+        "gs://bucket",
+        "s3://",
+        "s3://b--usw2-az1--x-s3",
+        "s3://key:hunter2@host/b",
+        "s3://b?lock=compliance",
+        "s3://b?lock=x&days=1",
+    ],
 )
 def test_a_bad_url_is_refused_without_repeating_a_secret(url):
     with pytest.raises(StoreError) as caught:
         open_store(url)
     assert "hunter2" not in str(caught.value)
+
+
+def test_a_racing_write_and_a_broken_body_are_tried_again(monkeypatch):
+    """Amazon S3 answers so, and the servers that the tests run do not."""
+    for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"):
+        monkeypatch.setenv(name, "unused")
+    store = open_store("s3://bucket")
+    with Stubber(store._client) as s3:
+        s3.add_client_error("put_object", "ConditionalRequestConflict", http_status_code=409)
+        s3.add_client_error("put_object", "PreconditionFailed", http_status_code=412)
+        for sent in (b"wh", b"whole"):
+            s3.add_response("get_object", {"Body": StreamingBody(io.BytesIO(sent), 5)})
+        s3.add_client_error("put_object", "AccessDenied", http_status_code=403)
+        store.put("audit/a", b"whole")
+        with pytest.raises(StoreError, match="AccessDenied"):
+            store.put("audit/b", b"")
+        s3.assert_no_pending_responses()

@@ -1,15 +1,16 @@
-"""Answer "what else could the model have written here?" for each step of a record.
+"""Why a record's statement was allowed, and what else the model could have written at each step.
 
 A record keeps only the digest of each mask, so the alternatives are rebuilt, and shown only when replay
 has proved that they are the recorded ones.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 
 from gridsql._kernel import Vocabulary
 from gridsql.audit.record import Generation, Record
 from gridsql.audit.replay import Replay, Replayer
+from gridsql.review.access import role_access
 
 END = "<end>"
 
@@ -25,14 +26,38 @@ class Choice:
     alternatives: list[str] | None = None
 
 
-def explain(replayer: Replayer, record: Record, limit: int) -> tuple[Replay, list[list[Choice]]]:
-    """The steps of each generation, with up to `limit` alternatives to each."""
+@dataclass(frozen=True)
+class Explanation:
+    """What the policy said at the time is left out unless the record replays."""
+
+    replay: Replay
+    choices: list[list[Choice]]
+    """The steps of each generation."""
+    subjects: list[str] = field(default_factory=list)
+    """Those of the role's subjects that the caller was."""
+    restrictions: dict[str, str] = field(default_factory=dict)
+    """The row filter of each table that the statement uses, and the mask of each column."""
+
+
+def explain(replayer: Replayer, record: Record, limit: int) -> Explanation:
+    """`limit` is the most alternatives to give for a step."""
     replay = replayer.replay(record)
-    if not replay.ok:
-        return replay, [
-            [Choice(step.token, step.blocked) for step in one.steps] for one in record.generations
-        ]
-    return replay, [_choices(replayer, record, one, limit) for one in record.generations]
+    if replay.status != "identical":
+        steps = [[Choice(step.token, step.blocked) for step in one.steps] for one in record.generations]
+        return Explanation(replay, steps)
+    choices = [_choices(replayer, record, one, limit) for one in record.generations]
+    if record.constraint:
+        return Explanation(replay, choices)
+    access = role_access(replayer.role(record))
+    caller = {f"user {record.caller}", *(f"group {name}" for name in record.groups)}
+    restrictions = {}
+    for use in record.uses:
+        table = access.tables[use.table]
+        if table.row_filter:
+            restrictions[use.table] = f"rowFilter: {table.row_filter}"
+        if use.verb == "select" and use.column in table.masks:
+            restrictions[f"{use.table}.{use.column}"] = f"mask: {table.masks[use.column]}"
+    return Explanation(replay, choices, [name for name in access.subjects if name in caller], restrictions)
 
 
 def _choices(replayer: Replayer, record: Record, generation: Generation, limit: int) -> list[Choice]:

@@ -1,7 +1,7 @@
 """Which records a command is about."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import get_args
@@ -36,18 +36,40 @@ class Query:
     role: str | None = None
     table: str | None = None
     outcome: str | None = None
+    text: str | None = None
+    limit: int | None = None
 
     def __post_init__(self) -> None:
         if self.outcome not in (None, *get_args(Outcome)):
             raise AuditError(f"{self.outcome!r} is not an outcome; they are {', '.join(get_args(Outcome))}")
+        if self.since and self.until and self.since >= self.until:
+            raise AuditError(f"no time is both since {self.since} and before {self.until}")
 
-    def run(self, reader: Reader) -> Iterator[Record]:
+    def run(self, reader: Reader) -> Iterable[Record]:
+        if self.limit:
+            return reader.newest(self.limit, self._matches, self.since, self.until)
         return filter(self._matches, reader.records(self.since, self.until))
 
     def _matches(self, record: Record) -> bool:
-        for name in ("caller", "policy", "role", "outcome"):
-            if getattr(self, name) not in (None, getattr(record, name)):
-                return False
-        if self.table is None:
-            return True
-        return any(f".{use.table}".casefold().endswith(f".{self.table}".casefold()) for use in record.uses)
+        return (
+            self.caller in (None, record.caller)
+            and self.role in (None, record.role)
+            and self.outcome in (None, record.outcome)
+            and self.policy in (None, record.policy, (record.policy or "").rpartition("/")[2])
+            and (self.table is None or _uses(record, self.table))
+            and (self.text is None or _mentions(record, self.text))
+        )
+
+
+def _uses(record: Record, table: str) -> bool:
+    return any(f".{use.table}".casefold().endswith(f".{table}".casefold()) for use in record.uses)
+
+
+def _mentions(record: Record, text: str) -> bool:
+    """Whatever the case and the spacing, which a database's own log does not keep."""
+    wanted, *fields = (
+        " ".join(part.casefold().split())
+        for part in (text, record.question, record.statement, record.sql)
+        if part is not None
+    )
+    return any(wanted in field for field in fields)

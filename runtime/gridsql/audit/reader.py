@@ -2,7 +2,7 @@
 
 There is one walk, so listing and replaying trust no more than verifying does. A fault does not stop
 it: a damaged log is when the rest is needed most. Memory does not grow with the log, because a chain's
-listing is kept as runs of numbers, and one segment of a chain is open at a time.
+listing is kept as runs of numbers, and one small window of a chain is open at a time.
 """
 
 import heapq
@@ -10,6 +10,7 @@ from bisect import bisect_left
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from copy import deepcopy
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cache, cached_property, partial
@@ -23,6 +24,9 @@ from gridsql.store import AUDIT, FolderStore, NotFound, Store
 MAX_LISTED = 100
 SMALL_LOG = 1000
 _READ_AHEAD = 16
+_WINDOW_BYTES = 256 << 10
+
+_Fetched = tuple[int, bytes | None]
 
 
 @dataclass(frozen=True)
@@ -54,10 +58,10 @@ class Report:
 
 
 class Reader:
-    """One pass over a log. Without `trust`, signatures and heads go unchecked.
+    """Reads a log as it is first listed. `report` tells of what has been read.
 
-    Load `trust` first: heads are then never ahead of the listing, even while servers write.
-    `progress` is told how many segments have been read, and how many there are to read.
+    Without `trust`, signatures and heads go unchecked. Load it first: heads are then never ahead of the
+    listing, even while servers write. `progress` is told how many segments have been read, and of how many.
     """
 
     def __init__(
@@ -69,6 +73,7 @@ class Reader:
         self._heads = trust.heads if trust else {}
         self._progress = progress
         self._done = self._total = 0
+        self._listed = Report()
 
     def verify(self, since: datetime | None = None) -> Report:
         """Check every segment, or all that may hold a record from `since` on."""
@@ -85,6 +90,20 @@ class Reader:
             if since is None or record.time >= since:
                 yield record
 
+    def newest(
+        self, count: int, wanted: Callable[[Record], bool], since: datetime | None, until: datetime | None
+    ) -> Iterable[Record]:
+        """The last `count` wanted records, oldest first. It reads ever longer tails of the chains."""
+        depth = count
+        while True:
+            starts = [self._start_of_tail(chain, runs, depth) for chain, runs in self._index.items()]
+            start = max(filter(None, [since, *starts]), default=None)
+            self._start_over()
+            found = deque(filter(wanted, self.records(start, until)), count)
+            if len(found) == count or start == since:
+                return found
+            depth *= 8
+
     def find(self, record_id: str) -> Record | None:
         wanted = record_id.lower()
         return next((record for record in self.records(id_time(record_id)) if record.id == wanted), None)
@@ -92,9 +111,12 @@ class Reader:
     def check_all_if_small(self, since: datetime | None) -> None:
         """After a search, which reads little: report on the whole log if that takes only a moment."""
         if sum(len(run) for runs in self._index.values() for run in runs) <= SMALL_LOG:
-            self.report, self._done = Report(), 0
-            del self._index
+            self._start_over()
             self._walk(since)
+
+    def _start_over(self) -> None:
+        """So that what is read again is not counted twice."""
+        self.report, self._done = deepcopy(self._listed), 0
 
     def _walk(self, since: datetime | None) -> None:
         for chain, runs in self._plan(since).items():
@@ -124,9 +146,9 @@ class Reader:
     @cached_property
     def _index(self) -> dict[str, list[range]]:
         chains: dict[str, list[range]] = {}
-        for entry in self.store.list(AUDIT):
-            if (place := parse_key(entry.key)) is None:
-                self.report.add(entry.key, "is not a segment, and nothing else belongs under audit/")
+        for key in self.store.keys(AUDIT):
+            if (place := parse_key(key)) is None:
+                self.report.add(key, "is not a segment, and nothing else belongs under audit/")
                 continue
             chain, sequence = place
             runs = chains.setdefault(chain, [])
@@ -137,6 +159,7 @@ class Reader:
             if runs and start == floor:
                 start = runs.pop().start
             runs.append(range(start, sequence + 1))
+        self._listed = deepcopy(self.report)
         return chains
 
     def _seek(self, chain: str, runs: list[range], since: datetime) -> int:
@@ -147,17 +170,27 @@ class Reader:
         """
 
         def is_recent(sequence: int) -> bool:
-            try:
-                records = Segment.parse(self._fetch(chain, sequence) or b"").records()
-            except AuditError:
-                return True
-            return not records or records[0].time >= since
+            start = self._start(chain, sequence)
+            return start is None or start >= since
 
         for run in reversed(runs):
             older = bisect_left(run, True, key=is_recent) if is_recent(run[-1]) else len(run)
             if older:
                 return run[older - 1]
         return 0
+
+    def _start(self, chain: str, sequence: int) -> datetime | None:
+        """The time of a segment's first record, unchecked."""
+        try:
+            records = Segment.parse(self._fetch(chain, sequence) or b"").records()
+        except AuditError:
+            return None
+        return records[0].time if records else None
+
+    def _start_of_tail(self, chain: str, runs: list[range], depth: int) -> datetime | None:
+        """When the last `depth` segments begin, unless they are the whole chain."""
+        first = runs[-1].stop - depth
+        return self._start(chain, first) if first > runs[0].start else None
 
     def _missing(self, chain: str, start: int, stop: int) -> None:
         if start < stop:
@@ -175,32 +208,43 @@ class Reader:
         head = self._heads.get(chain)
         for run in runs:
             previous = NO_PREVIOUS if run.start == 0 else None
-            for sequence, data in zip(run, self._fetch_all(chain, run), strict=True):
+            for sequence, segment in zip(run, self._checked(chain, run), strict=True):
                 self._done += 1
                 if self._progress:
                     self._progress(self._done, self._total)
-                key = segment_key(chain, sequence)
-                try:
-                    segment = self._authentic(chain, sequence, data)
-                except AuditError as error:
-                    self.report.add(key, str(error))
+                if isinstance(segment, AuditError):
+                    self.report.add(segment_key(chain, sequence), str(segment))
                     previous = None
                     continue
                 if previous not in (None, segment.seal.previous):
-                    self.report.add(key, "does not follow the segment before it: one of them was replaced")
+                    message = "does not follow the segment before it: one of them was replaced"
+                    self.report.add(segment_key(chain, sequence), message)
                 if head and head.sequence == sequence and head.digest != segment.digest:
-                    self.report.add(key, "is not the segment that the chain's head names")
+                    message = "is not the segment that the chain's head names"
+                    self.report.add(segment_key(chain, sequence), message)
                 previous = segment.digest
                 self.report.segments += 1
                 self.report.records += segment.seal.records
                 self.report.unanchored += head is None or sequence > head.sequence
                 yield segment
 
-    def _authentic(self, chain: str, sequence: int, data: bytes | None) -> Segment:
+    def _checked(self, chain: str, run: range) -> Iterator[Segment | AuditError]:
+        """Each window is checked from its end, since a segment vouches for the one before it."""
+        for window in _windows(zip(run, self._fetch_all(chain, run), strict=True)):
+            checked: list[Segment | AuditError] = []
+            later = None
+            for sequence, data in reversed(window):
+                try:
+                    checked.append(later := self._authentic(chain, sequence, data, later))
+                except AuditError as error:
+                    checked.append(error)
+            yield from reversed(checked)
+
+    def _authentic(self, chain: str, sequence: int, data: bytes | None, later: Segment | None) -> Segment:
         if data is None:
             raise AuditError("is listed and cannot be read")
         segment = Segment.parse(data)
-        if self._trust is not None:
+        if self._trust is not None and not (later and later.vouches_for(segment)):
             segment.check_signature(self._trust)
         if (segment.seal.chain, segment.seal.sequence) != (chain, sequence):
             raise AuditError(f"was moved here from {segment_key(segment.seal.chain, segment.seal.sequence)}")
@@ -215,6 +259,19 @@ class Reader:
     def _fetch_all(self, chain: str, run: range) -> Iterable[bytes | None]:
         fetch = partial(self._fetch, chain)
         return map(fetch, run) if isinstance(self.store, FolderStore) else _read_ahead(fetch, run)
+
+
+def _windows(fetched: Iterable[_Fetched]) -> Iterator[list[_Fetched]]:
+    """Each is as long as all before it, up to a size: a search needs few segments, and of every chain."""
+    window: list[_Fetched] = []
+    size = 0
+    for number, item in enumerate(fetched, 1):
+        window.append(item)
+        size += len(item[1] or b"")
+        if 2 * len(window) >= number or size >= _WINDOW_BYTES:
+            yield window
+            window, size = [], 0
+    yield window
 
 
 @cache

@@ -6,17 +6,16 @@ or pass for markup.
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING
 
-from gridsql.audit.explain import Choice
 from gridsql.audit.record import Record
-from gridsql.audit.replay import Replay
+from gridsql.text import printable
+
+if TYPE_CHECKING:
+    from gridsql.audit.explain import Choice, Explanation
 
 _ROW = "{:36}  {:20}  {:7}  {:16}  {:24}  {}"
 HEADING = _ROW.format("ID", "TIME", "OUTCOME", "CALLER", "POLICY:ROLE", "REQUEST")
-
-
-def printable(text: str) -> str:
-    return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
 
 
 def row(record: Record) -> str:
@@ -33,7 +32,8 @@ def row(record: Record) -> str:
     )
 
 
-def page(record: Record, replay: Replay, choices: Sequence[Sequence[Choice]]) -> Iterator[str]:
+def page(record: Record, explanation: "Explanation") -> Iterator[str]:
+    replay = explanation.replay
     fields = {
         "id": record.id,
         "time": record.time.isoformat(),
@@ -45,6 +45,7 @@ def page(record: Record, replay: Replay, choices: Sequence[Sequence[Choice]]) ->
         "policy": record.policy,
         "revision": record.revision,
         "role": record.role,
+        "held as": ", ".join(explanation.subjects),
         "attributes": record.attributes and _quote(record.attributes),
         "model": record.model,
         "question": record.question,
@@ -61,7 +62,12 @@ def page(record: Record, replay: Replay, choices: Sequence[Sequence[Choice]]) ->
             for use in record.uses
         ]
         yield from _table([("VERB", "NAME", "GRANTED BY"), *grants])
-    for number, (generation, steps) in enumerate(zip(record.generations, choices, strict=True), 1):
+    if explanation.restrictions:
+        yield ""
+        yield from _table([("RESTRICTED", "BY"), *explanation.restrictions.items()])
+    for number, (generation, steps) in enumerate(
+        zip(record.generations, explanation.choices, strict=True), 1
+    ):
         notes = " (repair)" * generation.repair + " (closed by the reserve)" * generation.closed_by_reserve
         yield ""
         yield printable(f"Generation {number}{notes}: {generation.text}")
@@ -69,7 +75,7 @@ def page(record: Record, replay: Replay, choices: Sequence[Sequence[Choice]]) ->
         yield from _table([heading, *(_step(position, step) for position, step in enumerate(steps))])
 
 
-def _step(position: int, choice: Choice) -> tuple[object, ...]:
+def _step(position: int, choice: "Choice") -> tuple[object, ...]:
     if choice.text is None:
         return position, f"token {choice.token}", "?", choice.blocked, "?"
     others = " ".join(map(_quote, choice.alternatives or ()))

@@ -2,6 +2,11 @@
 
 Any tool that reads gzipped JSON lines sees the records and nothing else, one write stores records and
 signature together, and the signature covers the compressed bytes, so verifying inflates nothing.
+
+Checking a signature costs more than all the rest. So a seal repeats the signature of the segment before it,
+where the same process made that one under the same key, and one check then proves a whole run of segments,
+byte for byte. The link alone would not do: it leaves out the signature, and a process that finishes a dead
+one's chain links to whatever the store holds.
 """
 
 import re
@@ -41,12 +46,13 @@ class _Versioned(msgspec.Struct):
     version: int
 
 
-class Seal(_Versioned):
+class Seal(_Versioned, omit_defaults=True):
     chain: str
     sequence: int
     previous: str
     records: int
     key: str
+    previous_signature: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,8 +62,14 @@ class Segment:
     digest: str
 
     @classmethod
-    def create(cls, lines: bytes, chain: str, sequence: int, previous: str, key: SigningKey) -> Self:
-        seal = Seal(VERSION, chain, sequence, previous, lines.count(b"\n"), key.id)
+    def create(
+        cls, lines: bytes, chain: str, sequence: int, previous: "Segment | str", key: SigningKey
+    ) -> Self:
+        """`previous` is a segment that this process created, or else only a digest."""
+        seal = Seal(VERSION, chain, sequence, "", lines.count(b"\n"), key.id)
+        seal.previous = previous if isinstance(previous, str) else previous.digest
+        if isinstance(previous, Segment) and previous.seal.key == key.id:
+            seal.previous_signature = previous.signature.hex()
         text = msgspec.json.encode(seal)
         header = _HEADER.pack(_GZIP, 68 + len(text), b"GS", 64 + len(text))
         body = text + zlib.compress(lines, 3, wbits=-15) + struct.pack("<II", zlib.crc32(lines), len(lines))
@@ -78,12 +90,22 @@ class Segment:
             raise AuditError(f"has a damaged seal: {error}") from error
         return cls(data, seal, digest(data[: _HEADER.size] + data[_SEAL_START:]))
 
+    @property
+    def signature(self) -> bytes:
+        return self.data[_HEADER.size : _SEAL_START]
+
+    def vouches_for(self, earlier: "Segment") -> bool:
+        """Whether `earlier` is authentic if this segment is."""
+        seal = self.seal
+        named = seal.key, seal.previous, seal.previous_signature
+        return named == (earlier.seal.key, earlier.digest, earlier.signature.hex())
+
     def check_signature(self, trust: Trust) -> None:
         key = trust.keys.get(self.seal.key)
         if key is None:
             raise AuditError(f"is signed by a key that is not trusted: {self.seal.key[:32]!r}")
         try:
-            key.verify(self.data[_HEADER.size : _SEAL_START], _SIGNED + self.digest.encode())
+            key.verify(self.signature, _SIGNED + self.digest.encode())
         except InvalidSignature:
             raise AuditError("was edited or forged: its signature does not match") from None
 

@@ -36,6 +36,7 @@ class Shipper:
         self._trust = trust
         self._published: set[str] = set()
         self._pinned: set[str] = set()
+        self._created: dict[str, Segment] = {}
 
     def key(self) -> SigningKey:
         """The key to sign with now. A file is read each time, so that rotation needs no restart."""
@@ -53,6 +54,7 @@ class Shipper:
         segment = Segment.create(lines, chain, sequence, self._previous(chain, sequence), self.key())
         try:
             self._store.put(segment_key(chain, sequence), segment.data)
+            self._created[chain] = segment
         except Conflict as conflict:
             try:
                 segment = Segment.parse(self._store.get(segment_key(chain, sequence)))
@@ -73,8 +75,12 @@ class Shipper:
             if lines := spool.salvage(sequence):
                 self.ship(spool.chain, sequence, lines)
             spool.remove(sequence)
+        self._created.pop(spool.chain, None)
 
-    def _previous(self, chain: str, sequence: int) -> str:
+    def _previous(self, chain: str, sequence: int) -> Segment | str:
+        created = self._created.get(chain)
+        if created and created.seal.sequence == sequence - 1:
+            return created
         head = self.heads.get(chain)
         if head and head.sequence == sequence - 1:
             return head.digest

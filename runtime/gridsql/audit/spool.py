@@ -15,7 +15,7 @@ from typing import Self
 
 from gridsql.audit.record import AuditError, decode
 from gridsql.audit.trust import CHAIN
-from gridsql.store import make_folder, sync_folder
+from gridsql.files import make_folder, sync_folder
 
 _LOCK = "lock"
 """A file open for writing, because NFS would lock a folder only on this machine."""

@@ -6,7 +6,6 @@ are the same thing. Keys expose edits. Heads expose what keys cannot: a missing 
 
 import os
 import re
-import secrets
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -19,7 +18,8 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
 from gridsql.audit.record import AuditError
-from gridsql.store import FolderStore, Store, digest, make_folder, sync_folder, write_file
+from gridsql.files import replace_file
+from gridsql.store import FolderStore, Store, digest
 
 CHAIN = r"[0-9A-Za-z][0-9A-Za-z_-]{0,127}"
 _HEAD = re.compile(r"([0-9]{1,12}) ([0-9a-f]{64}) (\S+(?:Z|\+00:00))")
@@ -164,15 +164,8 @@ def _config_maps(document: Any) -> Iterator[tuple[str, Mapping[str, str]]]:
 
 def publish(folder: Path, entries: Mapping[str, str]) -> None:
     """Write entries as files, each atomically and durably."""
-    make_folder(folder)
     for name, text in entries.items():
-        staged = folder / f".{secrets.token_hex(8)}"
-        try:
-            write_file(staged, text.encode())
-            staged.replace(folder / name)
-        finally:
-            staged.unlink(missing_ok=True)
-    sync_folder(folder)
+        replace_file(folder / name, text.encode())
 
 
 def state_folder(store: Store) -> Path:

@@ -2,8 +2,8 @@
 
 import sys
 import time
-from collections import Counter, deque
-from collections.abc import Callable, Iterable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -12,6 +12,7 @@ import msgspec
 import typer
 
 from gridsql.cli.options import Json
+from gridsql.text import counted, printable
 
 if TYPE_CHECKING:
     from gridsql.audit.reader import Reader, Report
@@ -51,11 +52,20 @@ def list_records(
     outcome: Annotated[
         str | None, typer.Option(help="ok, refused, failed, denied, aborted or error.")
     ] = None,
+    text: Annotated[
+        str | None, typer.Option(help="Only records with these words in the question or the SQL.")
+    ] = None,
     limit: Annotated[int | None, typer.Option(min=1, help="Only the newest so many.")] = None,
     trust: TrustPaths = None,
     json: Json = False,
 ) -> None:
-    """List records, oldest first."""
+    """List records, oldest first.
+
+    \b
+    Examples:
+      gridsql audit list --store s3://logs/sql --limit 20
+      gridsql audit list --store s3://logs/sql --since 2w --until 1w --caller ada --text refund
+    """
     from gridsql.audit import render
     from gridsql.audit.query import Query, parse_time
 
@@ -67,9 +77,11 @@ def list_records(
         role=role,
         table=table,
         outcome=outcome,
+        text=text,
+        limit=limit,
     )
     with _reading(store, trust, "Reading", progress=not sys.stdout.isatty()) as reader:
-        records: Iterable[Record] = deque(query.run(reader), limit) if limit else query.run(reader)
+        records = query.run(reader)
         if json:
             separator = "[\n"
             for record in records:
@@ -80,6 +92,8 @@ def list_records(
             print(render.HEADING)
             for record in records:
                 print(render.row(record))
+        if limit:
+            reader.check_all_if_small(query.since)
     _finish(reader.report)
 
 
@@ -101,17 +115,18 @@ def show(
     with _reading(store, trust, "Searching") as reader:
         record = _find(reader, record_id)
         reader.check_all_if_small(parse_time(since))
-    replay, choices = explain(Replayer(reader.store), record, alternatives)
+    explanation = explain(Replayer(reader.store), record, alternatives)
     if json:
         fields = _fields(record, steps=True)
-        for generation, steps in zip(fields["generations"], choices, strict=True):
+        for generation, steps in zip(fields["generations"], explanation.choices, strict=True):
             generation["steps"] = [
                 old | vars(new) for old, new in zip(generation["steps"], steps, strict=True)
             ]
-        print(_json(fields | {"replay": replay}))
+        why = {name: getattr(explanation, name) for name in ("subjects", "restrictions", "replay")}
+        print(_json(fields | why))
     else:
-        print("\n".join(render.page(record, replay, choices)))
-    _finish(reader.report, ok=replay.ok or replay.status == "other_version")
+        print("\n".join(render.page(record, explanation)))
+    _finish(reader.report, ok=explanation.replay.ok or explanation.replay.status == "other_version")
 
 
 @app.command()
@@ -125,12 +140,12 @@ def verify(store: StoreUrl, since: Since = None, trust: TrustPaths = None, json:
         print(_json({"ok": report.ok} | vars(report)))
     else:
         print(
-            f"{'OK' if report.ok else 'DAMAGED'}: verified {_count(report.records, 'record')} "
-            f"in {_count(report.segments, 'segment')} of {_count(report.chains, 'chain')}."
+            f"{'OK' if report.ok else 'DAMAGED'}: verified {counted(report.records, 'record')} "
+            f"in {counted(report.segments, 'segment')} of {counted(report.chains, 'chain')}."
         )
         if report.unanchored:
             print(
-                f"No head covers {_count(report.unanchored, 'segment')} yet, so a cut there would not show."
+                f"No head covers {counted(report.unanchored, 'segment')} yet, so a cut there would not show."
             )
     _finish(report)
 
@@ -151,7 +166,6 @@ def replay(
     """Rebuild every mask and secured statement, and compare them with the records. Needs no model."""
     from gridsql.audit.query import Query, parse_time
     from gridsql.audit.reader import MAX_LISTED
-    from gridsql.audit.render import printable
     from gridsql.audit.replay import Replayer
 
     query = Query(since=parse_time(since), until=parse_time(until), caller=caller, policy=policy)
@@ -176,8 +190,8 @@ def replay(
         for failure in failures:
             print(printable(f"{failure['id']}: {failure['message']}"))
         print(
-            f"{'OK' if ok else 'FAILED'}: {_count(counts['identical'], 'record')} replayed bit for bit "
-            f"({_count(counts['generations'], 'generation')}, {_count(counts['steps'], 'step')}), "
+            f"{'OK' if ok else 'FAILED'}: {counted(counts['identical'], 'record')} replayed bit for bit "
+            f"({counted(counts['generations'], 'generation')}, {counted(counts['steps'], 'step')}), "
             f"{counts['failed']:,} did not, and {counts['nothing_to_replay']:,} held nothing to replay."
         )
     _finish(reader.report, ok=ok)
@@ -190,11 +204,13 @@ def _reading(
     from gridsql.audit import AuditError, Trust
     from gridsql.audit.reader import Reader
     from gridsql.audit.trust import state_folder
-    from gridsql.store import FolderStore, open_store
+    from gridsql.store import AUDIT, FolderStore, open_store
 
     store = open_store(url)
     if isinstance(store, FolderStore) and not store.root.is_dir():
         raise AuditError(f"there is no folder {store.url}")
+    if next(store.keys(AUDIT), None) is None:
+        print(f"warning: there is nothing under {store.url}/{AUDIT}", file=sys.stderr)
     default = state_folder(store) / "trust"
     trust = Trust.load(paths or ([default] if default.is_dir() else []))
     if not trust.keys:
@@ -212,12 +228,12 @@ def _reading(
 @contextmanager
 def _progress(doing: str, wanted: bool) -> Iterator[Callable[[int, int], None] | None]:
     """A bar on a terminal; elsewhere, as in a scheduled job, a line every ten seconds."""
-    from rich.console import Console
-    from rich.progress import Progress
-
     if not wanted:
         yield None
     elif sys.stderr.isatty():
+        from rich.console import Console
+        from rich.progress import Progress
+
         with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
             task = bar.add_task(doing, total=None)
             yield lambda done, total: bar.update(task, completed=done, total=total)
@@ -250,8 +266,6 @@ def _finish(report: "Report", ok: bool = True) -> None:
 
 
 def _print_faults(report: "Report") -> None:
-    from gridsql.audit.render import printable
-
     for fault in report.faults:
         print(printable(f"{fault.where} {fault.message}"), file=sys.stderr)
     if more := report.fault_count - len(report.faults):
@@ -268,7 +282,3 @@ def _fields(record: "Record", *, steps: bool) -> dict[str, Any]:
 
 def _json(value: object, indent: int = 2) -> str:
     return msgspec.json.format(msgspec.json.encode(value), indent=indent).decode()
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"

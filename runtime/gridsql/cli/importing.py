@@ -62,7 +62,7 @@ def import_schema(
       gridsql import mysql://reader@db/shop --check schema.yaml
       gridsql import my_dbt_project/target --name analytics
     """
-    from gridsql.importing.existing import Existing, write_file
+    from gridsql.importing.existing import Existing, write_manifest
     from gridsql.importing.merge import Comparison, label
     from gridsql.importing.sources import import_tables
     from gridsql.importing.writer import as_yaml, schema_documents
@@ -98,7 +98,7 @@ def import_schema(
     if output is None:
         typer.echo(text.encode(), nl=False)
         return
-    write_file(output, replaced.splice(output, text) if replaced else text)
+    write_manifest(output, replaced.splice(output, text) if replaced else text)
     for drift in comparison.drift() if existing else []:
         typer.echo(drift, err=True)
     typer.echo(f"wrote {len(tables)} tables to {output}", err=True)

@@ -17,6 +17,7 @@ from gridsql.importing.relations import Database, Relation
 from gridsql.importing.statements import Splitter, Statement
 from gridsql.importing.tokens import Cursor, keywords, split, tokenize
 from gridsql.resources.schema import Table
+from gridsql.text import printable
 
 MAX_PROBLEMS = 100
 MAX_TOTAL_COLUMNS = 2_000_000
@@ -107,8 +108,7 @@ class DdlReader:
 
     def _report(self, name: str, statement: Statement, subject: str, error: Unreadable) -> None:
         line = statement.line + statement.text.count("\n", 0, error.offset)
-        subject = "".join(char if char.isprintable() else "?" for char in subject)
-        self.problems.append(f"{name}:{line}: cannot read {subject}: {error}.")
+        self.problems.append(f"{name}:{line}: cannot read {printable(f'{subject}: {error}')}.")
         if len(self.problems) == MAX_PROBLEMS:
             raise ImportFailed(
                 "\n".join([*self.problems, f"{name}: giving up. Is it a {self._dialect} script?"])

@@ -1,11 +1,10 @@
 """The manifest that an import is checked against or replaces."""
 
-import os
 import re
-import shutil
 from pathlib import Path
 from typing import Any
 
+from gridsql.files import replace_file
 from gridsql.importing.errors import ImportFailed
 from gridsql.policy.catalog import gather_tables
 from gridsql.policy.loading import pick_name
@@ -74,20 +73,11 @@ class Existing:
         return str(document["kind"]) if metadata.get("name") in names else None
 
 
-def write_file(path: Path, text: str) -> None:
+def write_manifest(path: Path, text: str) -> None:
     """A failed write leaves the old file whole."""
-    target = path.resolve()
-    draft = target.with_name(f".{target.name}.{os.getpid()}")
     try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        if target.exists() and not target.is_file():
-            raise ImportFailed(f"{path} is not a regular file")
-        draft.write_text(text, encoding="utf-8")
-        if target.exists():
-            shutil.copymode(target, draft)
-        draft.replace(target)
+        if path.exists() and not path.is_file():
+            raise ImportFailed(f"{path} is not a file. Give -o a file's name, as in shop/schema.yaml")
+        replace_file(path.resolve(), text.encode())
     except OSError as error:
         raise ImportFailed(f"{path}: {error.strerror}") from None
-    finally:
-        if os.path.exists(draft):
-            draft.unlink()

@@ -4,7 +4,6 @@ The artifact is canonical JSON of what decides a verdict or a prompt. Tests and 
 the revision changes only when behaviour can. It is built on first use: generating in process never needs it.
 """
 
-import hashlib
 import json
 from collections.abc import Iterable, Sequence
 from functools import cache, cached_property
@@ -18,6 +17,7 @@ from gridsql.policy.catalog import Catalog, CatalogData
 from gridsql.policy.findings import Finding
 from gridsql.policy.role import Role, RoleData
 from gridsql.resources.validation import did_you_mean
+from gridsql.store import digest
 
 ARTIFACT_VERSION = 1
 
@@ -80,7 +80,7 @@ class Policy:
     @cached_property
     def revision(self) -> str:
         """The BLAKE2b-256 digest of the artifact, in hexadecimal."""
-        return hashlib.blake2b(self.artifact, digest_size=32).hexdigest()
+        return digest(self.artifact)
 
     @classmethod
     def from_artifact(cls, artifact: bytes) -> "Policy":

@@ -11,7 +11,8 @@ from typing import Literal
 
 from gridsql.policy import Policy
 from gridsql.review.access import VERBS, RoleAccess, TableAccess, role_access
-from gridsql.review.tables import markdown_table, one_line
+from gridsql.review.tables import markdown_table
+from gridsql.text import printable
 
 Effect = Literal["gains", "loses", "changes"]
 
@@ -49,7 +50,7 @@ def as_text(changes: list[Change]) -> str:
     for (policy, role), group in groupby(changes, lambda change: (change.policy, change.role)):
         lines.append(f'{policy}: role "{role}"')
         lines += [f"  {_SIGNS[change.effect]} {change.effect} {change.description}" for change in group]
-    return "\n".join(map(one_line, lines)) or _NO_CHANGE
+    return "\n".join(map(printable, lines)) or _NO_CHANGE
 
 
 def as_markdown(changes: list[Change]) -> str:

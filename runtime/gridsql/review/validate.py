@@ -13,6 +13,7 @@ from gridsql.resources.manifests import ManifestSource, salvage_manifests
 from gridsql.resources.server import GridServer
 from gridsql.resources.validation import did_you_mean, validate
 from gridsql.review.probe import unrestricted_role
+from gridsql.text import counted
 
 _LOCATED = re.compile(r"(.*?)(?::(\d+))?: (.*)", re.S)
 
@@ -25,7 +26,7 @@ class Report:
 
     def summary(self) -> str:
         if self.problems:
-            return f"{len(self.problems)} problem{'s' * (len(self.problems) > 1)}"
+            return counted(len(self.problems), "problem")
         return "valid (" + ", ".join(f"{name}: {count}" for name, count in self.counts.items() if count) + ")"
 
     def as_data(self) -> dict[str, Any]:
