@@ -18,9 +18,10 @@ RUN maturin build --release --zig --compatibility manylinux_2_28 --out /dist
 FROM scratch AS wheel
 COPY --from=build /dist/ /
 
+# The versions that the tests have run with. The server's base brings its own, chosen to fit its CUDA.
 FROM ${OPERATOR_BASE} AS operator
-RUN --mount=type=bind,from=wheel,target=/wheel \
-    python3 -m pip install --no-cache-dir "$(ls /wheel/gridsql-*.whl)[operator]"
+RUN --mount=type=bind,from=wheel,target=/wheel --mount=type=bind,source=constraints.txt,target=/constraints.txt \
+    python3 -m pip install --no-cache-dir --constraint /constraints.txt "$(ls /wheel/gridsql-*.whl)[operator]"
 USER 65532:65532
 ENTRYPOINT ["gridsql"]
 CMD ["operator"]

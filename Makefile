@@ -20,7 +20,7 @@ export VIRTUAL_ENV := $(abspath $(VENV))
 export PATH := $(VIRTUAL_ENV)/bin:$(PATH)
 INSTALL := $(BIN)/uv pip install --constraint constraints.txt
 
-.PHONY: venv demo test test-cluster test-install lint bench
+.PHONY: venv demo test sandbox wheel test-cluster test-install lint bench
 
 venv: $(VENV)/.installed
 
@@ -40,9 +40,15 @@ test: venv
 	cargo test --quiet
 	$(BIN)/pytest
 
-# Real pods under a real kubelet. It needs root, and keeps the kubelet in namespaces of its own.
-test-cluster: venv
+sandbox:
+	@$(PYTHON) -m e2e.cluster.sandbox
+
+# Cargo finds the kernel that `venv` built, so this only packs it.
+wheel: venv
 	$(BIN)/maturin build --release --compatibility linux --out dist
+
+# Real pods: in the cluster that GRIDSQL_TEST_KUBECONFIG names, or under a kubelet in namespaces of its own.
+test-cluster: $(if $(GRIDSQL_TEST_KUBECONFIG),venv,sandbox wheel)
 	$(BIN)/pytest -s e2e/cluster/test_real_pods.py
 
 # Installs from a wheel, an sdist and a git URL, outside this folder.

@@ -2,7 +2,7 @@
 
 A pod gets a loopback address of its own, its service account's token, its variables, and folders in place
 of its volumes. Its probes decide its readiness. There is no image, no isolation and no Service, which is
-what lets it run without privileges. `e2e/node.py` runs the real thing.
+what lets it run without privileges. `e2e/cluster` runs the real thing.
 """
 
 import base64

@@ -11,6 +11,8 @@ import ssl
 import subprocess
 import sys
 import sysconfig
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from e2e.debian import NODE, debian
@@ -68,32 +70,37 @@ def build_images(wheel: Path, volume: Path, folder: Path) -> list[Path]:
         options = ["--isolation=chroot", "--pull=never", f"--ulimit=nofile={files}", "--ulimit=nproc=1024"]
         buildah("build", *options, f"--tag=localhost/{name}:{TAG}", *arguments)
 
-    def assemble(name: str, recipe: str) -> None:
-        (folder / "parts" / "Containerfile").write_text(recipe)
-        build(name, "--quiet", folder / "parts")
+    def assemble(name: str, recipe: str) -> str:
+        (folder / f"{name}.Containerfile").write_text(recipe)
+        build(name, "--quiet", f"--file={folder}/{name}.Containerfile", folder / "parts")
+        return f"localhost/{name}:{TAG}"
+
+    def from_dockerfile(target: str, base: str, *options: str) -> str:
+        choices = [
+            f"--target={target}",
+            f"--build-arg={target.upper()}_BASE={assemble(f'{target}-base', base)}",
+        ]
+        build(f"gridsql-{target}", *choices, f"--build-context=wheel={folder}/wheel", *options, ROOT)
+        return f"localhost/gridsql-{target}:{TAG}"
+
+    def archive(make: Callable[[], str]) -> Path:
+        image = make()
+        file = folder / f"{image.removeprefix('localhost/').partition(':')[0]}.tar"
+        buildah("push", "--quiet", image, f"docker-archive:{file}:{image}")
+        return file
 
     _gather_parts(folder / "parts")
     system = "FROM scratch\nCOPY system/ /\nENV PATH=/usr/local/bin:/bin\n"
-    python = f"{system}COPY python/ /usr/local/\nENV PIP_CERT=/etc/ca.pem\n"
-    assemble("pause", f'{system}CMD ["sleep", "2147483647"]\n')
-    assemble("minio", f"{system}COPY minio /bin/\n")
-    assemble("operator-base", python)
-    assemble("server-base", f"{python}COPY host.pth /usr/local/lib/{_PYTHON}/site-packages/\n")
-    for target, mounts in (("operator", []), ("server", [f"--volume={volume}:{VOLUME}:ro"])):
-        base = f"--build-arg={target.upper()}_BASE=localhost/{target}-base:{TAG}"
-        build(
-            f"gridsql-{target}",
-            f"--target={target}",
-            base,
-            f"--build-context=wheel={folder}/wheel",
-            *mounts,
-            ROOT,
-        )
-    archives = []
-    for name in ("pause", "minio", "gridsql-operator", "gridsql-server"):
-        archives.append(folder / f"{name}.tar")
-        image = f"localhost/{name}:{TAG}"
-        buildah("push", "--quiet", image, f"docker-archive:{archives[-1]}:{image}")
+    python = f"{system}COPY python/ /usr/local/\nENV PIP_CERT=/etc/ca.pem PIP_QUIET=1\n"
+    sharing = f"{python}COPY host.pth /usr/local/lib/{_PYTHON}/site-packages/\n"
+    images = [
+        lambda: from_dockerfile("operator", python),
+        lambda: from_dockerfile("server", sharing, f"--volume={volume}:{VOLUME}:ro"),
+        lambda: assemble("minio", f"{system}COPY minio /bin/\n"),
+        lambda: assemble("pause", f'{system}CMD ["sleep", "2147483647"]\n'),
+    ]
+    with ThreadPoolExecutor(2) as pool:
+        archives = list(pool.map(archive, images))
     shutil.rmtree(folder / "storage")
     return archives
 
