@@ -2,6 +2,8 @@
 
 Kubernetes takes a subset of JSON Schema, with no references and no null. Defaults are described but not
 declared, so that the API server adds nothing to a user's spec.
+
+The files in `crds/` are links into the chart, and not the reverse, since Flux leaves links out of a source.
 """
 
 import json
