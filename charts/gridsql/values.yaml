@@ -7,20 +7,22 @@ crds:
 imagePullSecrets: []
 
 store:
-  # s3://bucket/prefix. No two installations may share a prefix.
+  # s3://bucket/prefix
   url: ""
   # For a store other than AWS.
   endpoint: ""
   region: ""
   # A Secret with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, in this namespace and in each server
-  # namespace. For workload identity, leave it empty and annotate the two service accounts.
+  # namespace. For workload identity, leave it empty and annotate the two service accounts. The trial store
+  # takes it too, and needs it under Argo CD, where the chart would make up a new password at every sync.
   existingSecret: ""
 
-# One MinIO pod, for trials. Without `size`, its data goes when the pod does.
+# One MinIO pod, for trials.
 trialStore:
   enabled: false
   image: quay.io/minio/minio:RELEASE.2025-09-07T16-13-09Z
-  size: ""
+  # A claim of the default storage class, which `helm uninstall` keeps. With "", the audit log goes when the pod does.
+  size: 10Gi
 
 operator:
   image:

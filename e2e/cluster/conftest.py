@@ -10,9 +10,20 @@ import pytest
 
 from e2e.cluster.images import TAG, VOLUME, build_images, share_packages
 from e2e.cluster.node import local_node
+from e2e.cluster.sandbox import OWNER
 from e2e.demo import PROGRAMS, download_model
 from e2e.installation import OFFLINE, ROOT, SERVER_NAMESPACE, Platform, merged, namespace
 from e2e.programs import program
+from gridsql.kube import Kind
+
+CLAIM = Kind("v1", "PersistentVolumeClaim", "persistentvolumeclaims")
+POD_USER = 65532
+
+
+def host_volume(folder, mode):
+    """The node has no storage class, so a claim binds to the volume that has its access mode."""
+    spec = {"accessModes": [mode], "capacity": {"storage": "10Gi"}, "hostPath": {"path": str(folder)}}
+    return Kind("v1", "PersistentVolume", "persistentvolumes").new({"name": folder.name}, spec=spec)
 
 
 def image(reference):
@@ -45,21 +56,14 @@ def own_node(folder):
     }
     built = values(f"localhost/gridsql-operator:{TAG}", f"localhost/gridsql-server:{TAG}")
     with local_node(folder, images) as plane:
-        shared = {"accessModes": ["ReadOnlyMany"], "storageClassName": ""}
+        (folder / "store").mkdir()
+        os.chown(folder / "store", OWNER + POD_USER, OWNER + POD_USER)
+        claim = {"accessModes": ["ReadOnlyMany"], "resources": {"requests": {"storage": "1Gi"}}}
         plane.apply(
             namespace(SERVER_NAMESPACE),
-            {
-                "apiVersion": "v1",
-                "kind": "PersistentVolume",
-                "metadata": {"name": "host"},
-                "spec": shared | {"capacity": {"storage": "1Gi"}, "hostPath": {"path": str(volume)}},
-            },
-            {
-                "apiVersion": "v1",
-                "kind": "PersistentVolumeClaim",
-                "metadata": {"namespace": SERVER_NAMESPACE, "name": "host"},
-                "spec": shared | {"volumeName": "host", "resources": {"requests": {"storage": "1Gi"}}},
-            },
+            host_volume(volume, "ReadOnlyMany"),
+            host_volume(folder / "store", "ReadWriteOnce"),
+            CLAIM.new({"namespace": SERVER_NAMESPACE, "name": "host"}, spec=claim),
         )
         yield Platform(plane.kubeconfig, folder, merged(built, local))
 

@@ -20,7 +20,7 @@ from gridsql_operator.settings import Settings
 from gridsql_operator.status import SUSPENDED, Outcome
 
 EVERYTHING = (
-    "--set=trialStore.enabled=true,trialStore.size=1Gi,server.namespaces={a,b},monitoring.labels.team=x,"
+    "--set=trialStore.enabled=true,server.namespaces={a,b},monitoring.labels.team=x,"
     "monitoring.serviceMonitor=true,monitoring.rules=true,monitoring.dashboard=true"
 )
 
@@ -44,6 +44,11 @@ def operator_variables(*options):
 
 def test_helm_lint_passes():
     assert "0 chart(s) failed" in run(program("helm"), "lint", "--strict", CHART, EVERYTHING)
+
+
+def test_the_chart_holds_no_link_and_installs_the_three_definitions():
+    assert [path for path in CHART.rglob("*") if path.is_symlink()] == []
+    assert [each["kind"] for each in render(EVERYTHING)].count("CustomResourceDefinition") == 3
 
 
 def test_the_chart_has_the_projects_version():
@@ -82,6 +87,14 @@ def test_workload_identity_needs_no_secret():
     assert {"role": "r"} in [
         each["metadata"]["annotations"] for each in documents if each["kind"] == "ServiceAccount"
     ]
+
+
+def test_the_trial_store_keeps_its_data_and_renders_the_same_twice_with_a_secret_of_ones_own():
+    options = "--set=trialStore.enabled=true,store.existingSecret=mine"
+    documents = render(options)
+    assert "PersistentVolumeClaim" in [each["kind"] for each in documents]
+    assert str(documents).count("'name': 'mine'") == 3
+    assert documents == render(options)
 
 
 @pytest.mark.skipif(not shutil.which("apt-get"), reason="promtool comes from Debian's packages")

@@ -24,7 +24,7 @@ labels:
 {{- end }}
 
 {{- define "gridsql.storeSecret" -}}
-{{ ternary "gridsql-store" .Values.store.existingSecret .Values.trialStore.enabled }}
+{{ .Values.store.existingSecret | default (ternary "gridsql-store" "" .Values.trialStore.enabled) }}
 {{- end }}
 
 {{- define "gridsql.podSecurity" -}}

@@ -1,5 +1,7 @@
 {{- $trial := .Values.trialStore }}
 {{- if $trial.enabled }}
+{{- $secret := include "gridsql.storeSecret" . | quote }}
+{{- if not .Values.store.existingSecret }}
 {{- $existing := lookup "v1" "Secret" .Release.Namespace "gridsql-store" }}
 {{- $password := dig "data" "AWS_SECRET_ACCESS_KEY" (randAlphaNum 32 | b64enc) $existing }}
 {{- range append (include "gridsql.serverNamespaces" . | splitList " ") .Release.Namespace | uniq }}
@@ -11,6 +13,7 @@ metadata:
 data:
   AWS_ACCESS_KEY_ID: {{ b64enc "gridsql" }}
   AWS_SECRET_ACCESS_KEY: {{ $password }}
+{{- end }}
 {{- end }}
 {{- with $trial.size }}
 ---
@@ -48,9 +51,9 @@ spec:
           command: [sh, -c, "mkdir -p /data/store/gridsql && exec minio server /data/store --certs-dir /data/certs"]
           env:
             - name: MINIO_ROOT_USER
-              valueFrom: {secretKeyRef: {name: gridsql-store, key: AWS_ACCESS_KEY_ID}}
+              valueFrom: {secretKeyRef: {name: {{ $secret }}, key: AWS_ACCESS_KEY_ID}}
             - name: MINIO_ROOT_PASSWORD
-              valueFrom: {secretKeyRef: {name: gridsql-store, key: AWS_SECRET_ACCESS_KEY}}
+              valueFrom: {secretKeyRef: {name: {{ $secret }}, key: AWS_SECRET_ACCESS_KEY}}
             - {name: MINIO_UPDATE, value: "off"}
             - {name: MINIO_BROWSER, value: "off"}
             - {name: HOME, value: /data}
