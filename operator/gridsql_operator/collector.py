@@ -2,16 +2,24 @@
 
 The wait runs from when an object was first seen unused, not from when it was written: a pod may still
 hold a record that names it. A restart begins the wait again, which errs towards keeping.
+
+An operator cannot know what another installation uses. So each leaves its mark in the store, and collects
+only while there is no other.
 """
 
+import logging
 import time
 from collections.abc import Callable
 from functools import partial
 
 from gridsql_operator import metrics
 from gridsql_operator.context import Context
-from gridsql_operator.kinds import POLICY, SCHEMA, Key
+from gridsql_operator.kinds import NAMESPACE, POLICY, SCHEMA, Key
 from gridsql_operator.schemas import CATALOGS, catalog_key
+
+_MARKS = f"{CATALOGS}_installations/"  # No namespace's name has an underscore.
+
+logger = logging.getLogger(__name__)
 
 
 class Collector:
@@ -21,20 +29,36 @@ class Collector:
         self._unused_since: dict[str, float] = {}
 
     def __call__(self, _: Key) -> float:
-        context, store = self._context, self._context.store
-        stored: dict[str, Callable[[], None]] = {
-            **{name: partial(store.delete_artifact, name) for name in store.unpinned_artifacts()},
-            **{entry.key: partial(store.delete, entry.key) for entry in store.list(CATALOGS)},
-        }
-        now = time.monotonic()
-        self._unused_since = {
-            name: self._unused_since.get(name, now) for name in stored.keys() - self._used()
-        }
-        for name, since in self._unused_since.items():
-            if now - since >= self._retain and context.cluster.leading() and name not in self._used():
+        # A pass that fails begins the wait again, since pods could not record what they use either.
+        earlier, self._unused_since = self._unused_since, {}
+        stored, now = self._collectable(), time.monotonic()
+        unused = {name: earlier.get(name, now) for name in stored.keys() - self._used()}
+        for name, since in unused.items():
+            if now - since >= self._retain and self._context.cluster.leading() and name not in self._used():
                 stored[name]()
                 metrics.COLLECTED.inc()
+        self._unused_since = unused
         return min(self._retain / 4, 600)
+
+    def _collectable(self) -> dict[str, Callable[[], None]]:
+        """What may go if it is unused, and how to delete each."""
+        context, store = self._context, self._context.store
+        home = context.cache.get(NAMESPACE, Key("", context.settings.namespace))
+        assert home  # It holds our Lease.
+        ours, keys = _MARKS + home["metadata"]["uid"], {entry.key for entry in store.list(CATALOGS)}
+        if ours not in keys:
+            store.put(ours, b"")
+        if others := sorted(key for key in keys - {ours} if key.startswith(_MARKS)):
+            logger.warning(
+                "collecting nothing, since another installation uses the store; if it is gone, delete %s/%s",
+                store.url,
+                others[0],
+            )
+            return {}
+        return {
+            **{name: partial(store.delete_artifact, name) for name in store.unpinned_artifacts()},
+            **{key: partial(store.delete, key) for key in keys - {ours}},
+        }
 
     def _used(self) -> set[str]:
         context = self._context
