@@ -3,6 +3,7 @@
 A replica that has lost the Lease to another exits. Starting again is the one sure way to forget.
 """
 
+import gc
 import logging
 import os
 import secrets
@@ -40,6 +41,7 @@ def run(settings: Settings, address: str | None) -> None:
     lease = Lease(kube, settings.namespace, identity, settings.lease_seconds)
     cache = Cache({settings.namespace, *settings.server_namespaces})
     watches = Watches(kube, cache, settings.server_namespaces, settings.resync_seconds)
+    gc.freeze()  # The clients' modules are most of the heap, and every full collection would walk them.
     stopping, connected = threading.Event(), threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stopping.set())

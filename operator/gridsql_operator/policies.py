@@ -12,6 +12,7 @@ from gridsql_operator.kinds import (
     SCHEMA,
     SERVER,
     Key,
+    condition,
     is_deleted,
     is_suspended,
     schema_of,
@@ -32,6 +33,8 @@ from gridsql_operator.status import (
 # Resources that are applied together arrive in any order, and GitOps tools give up on seeing `Stalled`.
 _TRANSIENT = ("SchemaNotFound", "SchemaNotReady", "ServerNotFound")
 _APPLY_SECONDS = 3
+# A new policy's empty status claims nothing, and `Progressing` would double the writes of a large apply.
+_QUIET_SECONDS = 30
 
 _EXPLANATIONS = {
     "StoreUnavailable": "cannot reach the store",
@@ -60,6 +63,8 @@ def reconcile_policy(context: Context, key: Key) -> float | None:
         refusal = fleet.refused.get(key) if fleet else None
         if refusal or policy.get("status", {}).get("observedGeneration") != metadata["generation"]:
             outcome = refusal or Outcome("Reconciling", PROGRESSING, "Compiling.")
+            if wait := _premature(policy, outcome):
+                return wait
             context.cluster.set_status(
                 POLICY, policy, outcome, _details(key, remembered(policy), None, False)
             )
@@ -77,8 +82,8 @@ def reconcile_policy(context: Context, key: Key) -> float | None:
         assert fleet
         assert build.compiled
         outcome = rollout(key, build.compiled.revision, fleet)
-    if outcome.reason in _TRANSIENT and abs(_age(metadata["creationTimestamp"])) < _APPLY_SECONDS:
-        return 1
+    if wait := _premature(policy, outcome):
+        return wait
     details = _details(key, build, fleet, stored=parcel is None)
     context.cluster.set_status(POLICY, policy, outcome, details, _degradation(context, policy, build))
     return None
@@ -98,6 +103,14 @@ def rollout(key: Key, revision: str, fleet: Fleet) -> Outcome:
     if stragglers:
         return Outcome("Reconciling", PROGRESSING, f"Pods are loading revision {revision[:12]}.")
     return Outcome("Ready", "Served", f"Every ready pod serves revision {revision[:12]}.")
+
+
+def _premature(policy: Object, outcome: Outcome) -> float | None:
+    """The seconds for which an outcome is held back, since a new policy is likely to get past it."""
+    first_word = outcome.reason == PROGRESSING and not condition(policy, "Ready")
+    patience = _QUIET_SECONDS if first_word else _APPLY_SECONDS if outcome.reason in _TRANSIENT else 0
+    left = patience - abs(_age(policy["metadata"]["creationTimestamp"]))
+    return min(left, 5) if left > 0 else None
 
 
 def _is_latest(context: Context, policy: Object, build: Build) -> bool:

@@ -49,7 +49,8 @@ class WorkQueue:
             elif due < self._due.get(key, float("inf")):
                 self._due[key] = due
                 heapq.heappush(self._timers, (due, key))
-            self._lock.notify_all()
+            if delay <= 0 or self._timers[0] == (due, key):
+                self._lock.notify()
 
     def start(self, reconcile: Reconciler) -> None:
         for _ in range(self._threads):
@@ -65,8 +66,10 @@ class WorkQueue:
             except Exception as error:
                 self._failures[key] += 1
                 delay = min(0.025 * 2 ** min(self._failures[key], 16), _LONGEST_BACKOFF)
+                status, asked = (error.status, error.retry_after) if isinstance(error, KubeError) else (0, 0)
+                delay = max(delay, asked)
                 # A conflict only says that the cache was a step behind.
-                if not (isinstance(error, KubeError) and error.status == 409 and self._failures[key] < 4):
+                if status != 409 or self._failures[key] >= 4:
                     metrics.RECONCILE_ERRORS.labels(self.name).inc()
                     logger.warning(
                         "%s %s: %s", self.name, key, error, exc_info=not isinstance(error, GridError)
@@ -75,7 +78,6 @@ class WorkQueue:
                 self._running.remove(key)
                 if delay is not None:
                     self.add(key, delay)
-                self._lock.notify_all()
 
     def _take(self) -> Key:
         with self._lock:
@@ -88,6 +90,8 @@ class WorkQueue:
                         self.add(key)
                 if (chosen := self._next()) is not None:
                     self._running.add(chosen)
+                    if self._lanes or self._timers:
+                        self._lock.notify()  # One thread wakes at a time, and hands on what is left.
                     return chosen
                 self._lock.wait(self._timers[0][0] - now if self._timers else None)
 

@@ -21,11 +21,15 @@ _TIMEOUT = 10
 
 
 class KubeError(GridError):
-    """A request failed. `status` is the HTTP status, or 0 if no answer came."""
+    """A request failed. `status` is the HTTP status, or 0 if no answer came.
 
-    def __init__(self, message: str, status: int = 0) -> None:
+    An API server that sheds load gives the seconds to wait, which are in `retry_after`.
+    """
+
+    def __init__(self, message: str, status: int = 0, retry_after: int = 0) -> None:
         super().__init__(message)
         self.status = status
+        self.retry_after = retry_after
 
 
 class Kind(NamedTuple):
@@ -126,7 +130,10 @@ class Kube:
             )
             with response:
                 if response.status >= 300:
-                    raise KubeError(f"{method} {path}: {_message(response.data)}", response.status)
+                    message, wait = _message(response.data), response.headers.get("Retry-After", "")
+                    raise KubeError(
+                        f"{method} {path}: {message}", response.status, int(wait) if wait.isdecimal() else 0
+                    )
                 yield response
         except (urllib3.exceptions.HTTPError, OSError, json.JSONDecodeError) as error:
             raise KubeError(f"{method} {path}: the API server did not answer: {error}") from error

@@ -1,7 +1,9 @@
 import queue
 import threading
+import time
 
 from gridsql.errors import GridError
+from gridsql.kube import KubeError
 from gridsql_operator.kinds import Key
 from gridsql_operator.workqueue import WorkQueue
 
@@ -50,3 +52,31 @@ def test_a_key_runs_again_after_a_failure_a_request_or_a_change_meanwhile():
     work.add(Key("t", "a"))
     work.start(reconcile)
     assert take(seen, 4) == ["fail", "ask", "change", "rest"]
+
+
+def test_a_timer_fires_while_another_thread_is_busy():
+    work, seen, unstuck = WorkQueue("timers", threads=2), queue.Queue(), threading.Event()
+
+    def reconcile(key):
+        seen.put(key)
+        unstuck.wait()
+
+    work.start(reconcile)
+    work.add(Key("stuck", "1"), 0.02)
+    work.add(Key("other", "1"), 0.05)
+    assert sorted(take(seen, 2)) == ["other/1", "stuck/1"]
+    unstuck.set()
+
+
+def test_an_api_server_that_asks_for_a_pause_gets_it():
+    work, times = WorkQueue("pause"), queue.Queue()
+
+    def reconcile(key):
+        times.put(time.monotonic())
+        if times.unfinished_tasks == 1:
+            raise KubeError("too many requests", 429, retry_after=1)
+
+    work.add(Key("t", "a"))
+    work.start(reconcile)
+    first, second = times.get(timeout=30), times.get(timeout=30)
+    assert second - first >= 1
