@@ -8,6 +8,7 @@ remedy covers all three: list the metadata now and then, and compare.
 import asyncio
 import itertools
 import logging
+import math
 import threading
 import time
 from collections.abc import Collection, Iterator
@@ -17,7 +18,7 @@ from typing import Any
 
 import kopf
 
-from gridsql.kube import CONFIG_MAP, Kind, Kube, Object
+from gridsql.kube import CONFIG_MAP, Kind, Kube, KubeError, Object
 from gridsql_operator.cache import Cache, version
 from gridsql_operator.kinds import (
     BUDGET,
@@ -30,6 +31,7 @@ from gridsql_operator.kinds import (
     SERVER_LABEL,
     SERVICE,
     Key,
+    is_deleted,
 )
 
 EVERYWHERE = (SCHEMA, POLICY, SERVER, NAMESPACE, CONFIG_MAP)
@@ -46,8 +48,13 @@ class Census:
 
     kind: Kind
     namespace: str | None = None
+    rewound: bool = False
+    """The cluster has gone back in time, as after a restore of etcd, and the cache takes nothing older."""
     _behind: dict[Key, tuple[int, float]] = field(default_factory=dict)
     _gone: set[tuple[Key, int]] = field(default_factory=set)
+
+    def __str__(self) -> str:
+        return self.kind.plural + (f" in {self.namespace}" if self.namespace else "")
 
     @property
     def settled(self) -> bool:
@@ -61,6 +68,7 @@ class Census:
     def take(self, kube: Kube, cache: Cache) -> None:
         before = cache.list(self.kind, self.namespace)
         listed = {Key.of(item): version(item) for item in self._list(kube)}
+        self.rewound = any(listed.get(Key.of(body), math.inf) < version(body) for body in before)
         # A deletion gets one round to arrive by itself, behind any events that are still on their way.
         gone = {(Key.of(body), version(body)): body for body in before if Key.of(body) not in listed}
         for missed in self._gone & gone.keys():
@@ -87,11 +95,22 @@ class Census:
     def _list(self, kube: Kube) -> Iterator[Object]:
         query = {"limit": "500"} | ({"labelSelector": SERVER_LABEL} if self.namespace else {})
         while True:
-            page = kube.request("GET", self.kind.path(self.namespace), None, _METADATA_ONLY, **query)
+            try:
+                page = kube.request("GET", self.kind.path(self.namespace), None, _METADATA_ONLY, **query)
+            except KubeError as error:
+                # Our rights go with a deleted namespace, which must not stop the servers in the others.
+                if error.status == 403 and self.namespace and _is_gone(kube, self.namespace):
+                    return
+                raise
             yield from page["items"] or ()
             if not page["metadata"].get("continue"):
                 return
             query["continue"] = page["metadata"]["continue"]
+
+
+def _is_gone(kube: Kube, namespace: str) -> bool:
+    found = kube.request("GET", NAMESPACE.path(), fieldSelector=f"metadata.name={namespace}")["items"]
+    return all(map(is_deleted, found))
 
 
 class Watches:
@@ -99,7 +118,7 @@ class Watches:
 
     def __init__(self, kube: Kube, cache: Cache, server_namespaces: Collection[str], period: float) -> None:
         self.dead: frozenset[str] = frozenset()
-        """The watches that have not delivered a change for a whole period."""
+        """The watches that have not delivered a change for a whole period, or cannot start."""
         self._kube = kube
         self._cache = cache
         self._period = period
@@ -145,16 +164,20 @@ class Watches:
 
     def check(self, census: Census) -> bool:
         """False if the API server gave no listing."""
+        name = str(census)
         try:
             census.take(self._kube, self._cache)
         except Exception as error:
             # A restart would not bring the API server back, so this does not count against the watch.
-            logger.warning("cannot list %s: %s", census.kind.plural, error)
+            logger.warning("cannot list %s: %s", name, error)
             census.forget()
+            # But an operator that lacks a CRD or a right from the start must not pass for a working one.
+            if isinstance(error, KubeError) and error.status in (403, 404) and not self._threads[0].ident:
+                self.dead = self.dead | {name}
             return False
-        name = census.kind.plural + (f" in {census.namespace}" if census.namespace else "")
-        if census.lag > self._period:
-            logger.error("the watch of %s is %.0f s behind", name, census.lag)
+        if census.rewound or census.lag > self._period:
+            how = "ahead of the cluster" if census.rewound else f"{census.lag:.0f} s behind"
+            logger.error("the watch of %s is %s", name, how)
             self.dead = self.dead | {name}
         else:
             self.dead = self.dead - {name}

@@ -7,19 +7,24 @@ import pytest
 from e2e.control_plane import ControlPlane
 from e2e.processes import free_port, responds, wait_for
 from gridsql.kube import CONFIG_MAP, Kube
-from gridsql_operator.cache import Cache
-from gridsql_operator.kinds import Key
+from gridsql_operator.cache import Cache, version
+from gridsql_operator.kinds import POD, Key
 from gridsql_operator.leader import Lease
 from gridsql_operator.main import serve_probes
 from gridsql_operator.watches import Census, Watches
 
 
 @pytest.fixture(scope="module")
-def kube(tmp_path_factory):
+def plane(tmp_path_factory):
     with ControlPlane(tmp_path_factory.mktemp("plane"), controllers=False) as plane:
-        kube = Kube(plane.kubeconfig)
-        wait_for(lambda: kube.get("/api/v1/namespaces/default"), "the default namespace")
-        yield kube
+        yield plane
+
+
+@pytest.fixture(scope="module")
+def kube(plane):
+    kube = Kube(plane.kubeconfig)
+    wait_for(lambda: kube.get("/api/v1/namespaces/default"), "the default namespace")
+    return kube
 
 
 def create(kube, name):
@@ -55,6 +60,28 @@ def test_liveness_fails_while_a_watch_delivers_nothing(kube):
     create(kube, "missed")
     assert not healthy()
     wait_for(lambda: deliver() or healthy(), "the probe to pass again")
+
+
+def test_liveness_fails_when_the_cluster_is_restored_to_before_what_the_cache_has(kube):
+    cache, census = Cache(()), Census(CONFIG_MAP)
+    watches, body = Watches(kube, cache, (), period=600), create(kube, "restored")
+    for resource_version, fault in ((version(body), None), (version(body) + 1, "dead watches: configmaps")):
+        cache.put(CONFIG_MAP, {"metadata": body["metadata"] | {"resourceVersion": str(resource_version)}})
+        assert watches.check(census)
+        assert watches.fault() == fault
+
+
+def test_a_deleted_server_namespace_is_passed_over_and_a_missing_right_is_not(plane, kube):
+    plane.kubectl("create", "serviceaccount", "limited")
+    plane.kubectl("create", "clusterrole", "limited", "--verb=list", "--resource=namespaces")
+    plane.kubectl(
+        "create", "clusterrolebinding", "limited", "--clusterrole=limited", "--group=system:serviceaccounts"
+    )
+    watches = Watches(Kube(plane.kubeconfig_for("default", "limited")), Cache(()), (), period=600)
+    wait_for(lambda: watches.check(Census(POD, "deleted")), "the right to list namespaces")
+    assert watches.fault() is None
+    assert not watches.check(Census(POD, "default"))
+    assert watches.fault() == "dead watches: pods in default"
 
 
 def test_the_cache_never_goes_back_or_revives_an_object(kube):
