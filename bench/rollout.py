@@ -7,6 +7,7 @@ the real rollout without a model, so the time that vLLM takes to warm a revision
 """
 
 import argparse
+import itertools
 import statistics
 import tempfile
 import time
@@ -22,36 +23,43 @@ from e2e.tenants import Tenant, leader, metric, modelless_platform, tables
 from gridsql_operator.kinds import POLICY, condition
 
 
+def change_policy(tenant: Tenant, wide: int, change: int, granted: bool) -> None:
+    grants = [{"name": "*", "select": ["*"]}, {"name": "staff", "select": ["salary" if granted else "id"]}]
+    tenant.policy(roles=[{"name": "reader", "maxRows": change + 1, "tables": grants}])
+
+
+def change_schema(tenant: Tenant, wide: int, change: int, granted: bool) -> None:
+    staff, *others = tables(wide, 100)
+    columns = [{"name": name, "type": "text"} for name in (f"id_{change}", "salary" if granted else "name")]
+    tenant.schema(tables=[staff | {"columns": columns}, *others])
+
+
 def latency(platform: LocalPlatform, changes: int) -> None:
-    """From sending the apply until every pod gives the new verdict, and until the status says so."""
-    print(f"| Schema | Changes | Served, p50 | Served, p99 | Ready, p99 |\n|{' --- |' * 5}")
-    for label, wide in (("3 columns", 0), ("10,000 columns", 100)):
+    """From sending the apply until every pod gives the new verdict, and until the status says so.
+
+    Each change makes a revision that is new, and so has to be stored.
+    """
+    print(f"| Schema | Change to the | Served, p50 | Served, p99 | Ready, p99 |\n|{' --- |' * 5}")
+    sizes = {"3 columns": 0, "10,000 columns": 100}
+    appliers = {"policy": change_policy, "schema": change_schema}
+    for size, changed in itertools.product(sizes, appliers):
         tenant = Tenant(platform)
-        tenant.schema(tables=tables(wide, 100))
-        tenant.policy()
-        tenant.wait()
-        served, ready = [], []
+        tenant.schema(tables=tables(sizes[size], 100))
+        tenant.policy(roles=[{"name": "reader", "tables": [{"name": "*", "select": ["*"]}]}])
+        revision, served, ready = tenant.wait()["revision"], [], []
         for change in range(changes):
-            granted = bool(change % 2)
-            grants = [
-                {"name": "*", "select": ["*"]},
-                {"name": "staff", "select": ["salary" if granted else "id"]},
-            ]
-            started = time.monotonic()
-            # maxRows makes each revision a new one, which has to be stored.
-            tenant.policy(roles=[{"name": "reader", "maxRows": change + 1, "tables": grants}])
+            granted, started = bool(change % 2), time.monotonic()
+            appliers[changed](tenant, sizes[size], change, granted)
             while tenant.reads("salary") != {granted}:
                 time.sleep(0.02)
             served.append(time.monotonic() - started)
-            tenant.wait()
+            while (latest := tenant.wait()["revision"]) == revision:
+                time.sleep(0.02)
             ready.append(time.monotonic() - started)
-        figures = (
-            statistics.median(served),
-            *(sorted(times)[-1 - changes // 100] for times in (served, ready)),
-        )
-        print(
-            f"| {label} | {changes} | {' | '.join(f'{seconds:.2f} s' for seconds in figures)} |", flush=True
-        )
+            revision = latest
+        tails = (sorted(times)[-1 - changes // 100] for times in (served, ready))
+        figures = " | ".join(f"{seconds:.2f} s" for seconds in (statistics.median(served), *tails))
+        print(f"| {size} | {changed} | {figures} |", flush=True)
 
 
 def scale(platform: LocalPlatform, namespaces: int) -> None:
