@@ -111,7 +111,7 @@ def test_a_policy_is_not_served_once_it_or_its_schema_is_gone(platform, tenant):
 def test_a_namespace_is_served_only_while_the_server_allows_it(tenant):
     tenant.serve()
     tenant.label({})
-    tenant.wait("Stalled", "NamespaceNotAllowed")
+    assert "gridsql.dev/tenant=true" in str(tenant.wait("Stalled", "NamespaceNotAllowed"))
     tenant.wait_reads("id", None)
 
 

@@ -53,6 +53,16 @@ def update_without_a_gap(platform, tour):
     return len(answers)
 
 
+def explain_a_pod_that_cannot_start(platform):
+    key = SHOP_SERVER._replace(name="misplaced")
+    spec = {"model": "any", "pod": {"nodeSelector": {"gridsql.dev/test": "no-such-node"}}}
+    platform.apply(SERVER.new(key._asdict(), spec=spec))
+    message = platform.wait_until(SERVER, key, "Reconciling", "PodFailing")["conditions"][0]["message"]
+    assert "cannot be scheduled" in message
+    platform.kubectl("delete", "gridserver", key.name, "-n", key.namespace, "--cascade=foreground")
+    return message
+
+
 def upgrade(platform, folder):
     """To a chart whose CRD has one more short name, and whose operator has another setting."""
     chart = shutil.copytree(CHART, folder / "chart")
@@ -85,6 +95,8 @@ def test_install_ask_revoke_update_upgrade_and_uninstall(real_platform, tmp_path
         with shop_database() as run_sql:
             tour = Tour(platform, run_sql, narrator)
             tour.run()
+        narrator.step("A server for which there is no node")
+        narrator.say(explain_a_pod_that_cannot_start(platform))
         narrator.step("A rolling update, under requests")
         narrator.say(f"All {update_without_a_gap(platform, tour)} requests were answered.")
         narrator.step("helm upgrade")
@@ -99,4 +111,6 @@ def test_install_ask_revoke_update_upgrade_and_uninstall(real_platform, tmp_path
         raise
     narrator.step("helm uninstall")
     uninstall(platform)
+    assert platform.kubectl("get", "persistentvolumeclaim", "gridsql-store", "-n", OPERATOR_NAMESPACE)
+    narrator.step("Removing the test's namespaces")
     platform.kubectl("delete", "namespace", OPERATOR_NAMESPACE, SERVER_NAMESPACE, "--wait=false")

@@ -18,7 +18,6 @@ from gridsql_operator.context import Context
 from gridsql_operator.fleet import Fleet, admit, takes_requests
 from gridsql_operator.kinds import (
     NAMESPACE,
-    POD,
     POLICY,
     SERVER,
     SERVER_LABEL,
@@ -67,11 +66,7 @@ def reconcile_assignment(context: Context, key: Key) -> float | None:
     known = context.fleets.get(key)
     removed = before.policies.keys() - after.policies.keys()
     unchanged = known and not removed and known.assignment.epoch == after.epoch
-    pods = {
-        pod["metadata"]["name"]: pod
-        for pod in cache.list(POD, key.namespace)
-        if labels_of(pod).get(SERVER_LABEL) == key.name
-    }
+    pods = cache.pods(key)
     texts = (cache.get(CONFIG_MAP, Key(key.namespace, REPORTS)) or {}).get("data", {})
     fleet = Fleet(
         assignment=after,
@@ -98,13 +93,13 @@ def _candidates(
     context: Context, key: Key, server: Object | None, policies: list[Object], before: Assignment
 ) -> tuple[dict[Key, str], dict[Key, Outcome]]:
     candidates, refused = {}, {}
-    allowed = _allowed_namespaces(context, server) if server and not is_deleted(server) else set()
+    allowed, rule = _allowed_namespaces(context, server)
     for policy in policies:
         name = Key.of(policy)
         if is_deleted(policy):
             refused[name] = DELETING
         elif name.namespace not in allowed:
-            message = f'The allowedNamespaces of GridServer "{key}" do not include this namespace.'
+            message = f'The allowedNamespaces of GridServer "{key}" do not include this namespace. {rule}'
             refused[name] = Outcome("Stalled", "NamespaceNotAllowed", message)
         elif _is_overdue(context, key, policy):
             refused[name] = _OVERDUE
@@ -144,14 +139,18 @@ def _revision(context: Context, server: Key, policy: Object, before: Assignment)
     return entry and entry.revision
 
 
-def _allowed_namespaces(context: Context, server: Object) -> set[str]:
+def _allowed_namespaces(context: Context, server: Object | None) -> tuple[set[str], str]:
+    """The namespaces, and the rule in words for a tenant, who cannot read the server."""
+    if server is None or is_deleted(server):
+        return set(), "It is being deleted."
     own = {server["metadata"]["namespace"]}
     try:
         selector = Selector.model_validate(server["spec"].get("allowedNamespaces"))
     except ValidationError:
-        return own
+        return own, "It serves only its own."
     namespaces = context.cache.list(NAMESPACE)
-    return own | {found["metadata"]["name"] for found in namespaces if selector.matches(labels_of(found))}
+    matching = {found["metadata"]["name"] for found in namespaces if selector.matches(labels_of(found))}
+    return own | matching, f"Its labels must match {selector}."
 
 
 def _share(context: Context, server: Key, fleet: Fleet | None, policies: list[Object]) -> None:

@@ -54,6 +54,11 @@ class Cache:
             chosen = spaces.values() if namespace is None else [spaces.get(namespace, {})]
             return [body for space in chosen for body in space.values()]
 
+    def pods(self, server: Key) -> dict[str, Object]:
+        """A server's pods, by name."""
+        pods = self.list(POD, server.namespace)
+        return {Key.of(pod).name: pod for pod in pods if labels_of(pod).get(SERVER_LABEL) == server.name}
+
     def put(self, kind: Kind, body: Object, *, only_known: bool = False) -> None:
         """Keep `body`, unless a later version is already here.
 
@@ -92,5 +97,6 @@ class Cache:
             data = body.get("data", {}) if marked and metadata["namespace"] in self._trusted else {}
             return {"metadata": metadata, "data": data, "digest": content_digest(body)}
         if kind == POD:
-            return {"metadata": metadata, "status": {"conditions": body["status"].get("conditions", [])}}
+            status = {name: body["status"].get(name, []) for name in ("conditions", "containerStatuses")}
+            return {"metadata": metadata, "status": status}
         return {**body, "metadata": metadata}

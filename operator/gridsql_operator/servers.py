@@ -46,7 +46,7 @@ def reconcile_server(context: Context, key: Key) -> float | None:
         else:
             objects = workload.desired(server, spec, context.settings)
             deployment = {kind: context.cluster.apply(kind, body) for kind, body in objects}[DEPLOYMENT]
-            outcome = progress(deployment)
+            outcome = progress(deployment, context.cache.pods(key))
     except (ManifestError, workload.ServerError) as error:
         outcome = Outcome("Stalled", "InvalidServer", str(error))
     except NameTaken as error:
@@ -70,18 +70,41 @@ def reconcile_server(context: Context, key: Key) -> float | None:
     return retry
 
 
-def progress(deployment: Object) -> Outcome:
+def progress(deployment: Object, pods: dict[str, Object]) -> Outcome:
     status, wanted = deployment.get("status", {}), deployment["spec"]["replicas"]
     if status.get("observedGeneration", 0) < deployment["metadata"]["generation"]:
         return Outcome("Reconciling", PROGRESSING, "The Deployment has changed.")
     if (failure := condition(deployment, "ReplicaFailure")).get("status") == "True":
         return Outcome("Stalled", "PodsRefused", failure.get("message", ""))
+    troubles = (f"Pod {name} {why}" for name, pod in sorted(pods.items()) if (why := _trouble(pod)))
+    trouble = next(troubles, None)
     if condition(deployment, "Progressing").get("reason") == "ProgressDeadlineExceeded":
-        message = "New pods did not become ready in time. `kubectl describe` and their logs say why."
-        return Outcome("Stalled", "ProgressDeadlineExceeded", message)
+        cause = trouble or "`kubectl describe` and their logs say why."
+        return Outcome(
+            "Stalled", "ProgressDeadlineExceeded", f"New pods did not become ready in time. {cause}"
+        )
     total, updated, ready = (status.get(name, 0) for name in ("replicas", "updatedReplicas", "readyReplicas"))
     if total == updated == ready == wanted:
         return Outcome("Ready", "Available", "Every pod is up to date and ready.")
+    if trouble:
+        return Outcome("Reconciling", "PodFailing", trouble)
     return Outcome(
         "Reconciling", PROGRESSING, f"Pods wanted: {wanted}, up to date: {updated}, ready: {ready}."
     )
+
+
+def _trouble(pod: Object) -> str | None:
+    """What keeps a pod from starting, if it is more than time."""
+    if is_deleted(pod):
+        return None
+    if (scheduling := condition(pod, "PodScheduled")).get("status") == "False":
+        return f"cannot be scheduled: {scheduling.get('message', '')}"
+    for container in pod["status"]["containerStatuses"]:
+        waiting = container.get("state", {}).get("waiting", {})
+        # Before `waiting`, which comes and goes while a container crashes again and again.
+        if (ended := container.get("lastState", {}).get("terminated")) and not container["ready"]:
+            last_words = ended.get("message", "").strip().rpartition("\n")[2] or ended.get("reason", "")
+            return f"exited with status {ended['exitCode']}: {last_words}"
+        if waiting.get("reason") not in (None, "ContainerCreating", "PodInitializing"):
+            return f"cannot start: {waiting['reason']}: {waiting.get('message', '')}"
+    return None

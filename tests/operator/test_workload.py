@@ -148,4 +148,34 @@ def test_selectors_mean_what_they_do_in_kubernetes(operator, values, matching):
 )
 def test_a_server_is_ready_only_when_its_update_is_over(change, state):
     status = {"observedGeneration": 2, "replicas": 2, "updatedReplicas": 2, "readyReplicas": 2} | change
-    assert progress({"metadata": {"generation": 2}, "spec": {"replicas": 2}, "status": status}).state == state
+    assert (
+        progress({"metadata": {"generation": 2}, "spec": {"replicas": 2}, "status": status}, {}).state
+        == state
+    )
+
+
+@pytest.mark.parametrize(
+    ("container", "reason", "words"),
+    [
+        ({"state": {"waiting": {"reason": "ContainerCreating"}}}, "Progressing", "ready: 0"),
+        ({"state": {"running": {}}}, "Progressing", "ready: 0"),
+        (
+            {"state": {"waiting": {"reason": "ErrImagePull", "message": "denied"}}},
+            "PodFailing",
+            "Pull: denied",
+        ),
+        (
+            {"lastState": {"terminated": {"exitCode": 1, "message": "a\nno model\n"}}},
+            "PodFailing",
+            "1: no model",
+        ),
+        ({"lastState": {"terminated": {"exitCode": 137, "reason": "OOMKilled"}}}, "PodFailing", "OOMKilled"),
+        ({"lastState": {"terminated": {"exitCode": 1}}, "ready": True}, "Progressing", "ready: 0"),
+    ],
+)
+def test_a_server_says_why_a_pod_does_not_start(container, reason, words):
+    deployment = {"metadata": {"generation": 1}, "spec": {"replicas": 2}, "status": {"observedGeneration": 1}}
+    pod = {"metadata": {}, "status": {"containerStatuses": [{"ready": False} | container]}}
+    outcome = progress(deployment, {"sql-1": pod})
+    assert outcome.reason == reason
+    assert words in outcome.message

@@ -155,6 +155,11 @@ class Requirement(Model):
         found = labels.get(self.key) in self.values if self.values else self.key in labels
         return found == (self.operator in ("In", "Exists"))
 
+    def __str__(self) -> str:
+        if self.values:
+            return f"{self.key} {self.operator.lower()} ({','.join(self.values)})"
+        return self.key if self.operator == "Exists" else f"!{self.key}"
+
 
 _EMPTY = "the selector is empty; for every namespace, require that kubernetes.io/metadata.name Exists"
 
@@ -183,6 +188,11 @@ class Selector(Model):
         return self.match_labels.items() <= labels.items() and all(
             requirement.matches(labels) for requirement in self.match_expressions
         )
+
+    def __str__(self) -> str:
+        """As `kubectl --selector` takes it."""
+        equalities = (f"{key}={value}" for key, value in self.match_labels.items())
+        return ",".join([*equalities, *map(str, self.match_expressions)])
 
 
 class Resources(Model):
