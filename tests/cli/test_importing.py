@@ -117,3 +117,55 @@ def test_an_unreadable_table_stops_the_import_unless_it_is_skipped(run):
 )
 def test_a_file_that_is_no_script_gets_its_cause(run, content, message):
     assert message in run("import", "-", *POSTGRES, stdin=content, status=2).stderr
+
+
+def columns(result):
+    tables = yaml.safe_load(result.stdout)["spec"]["tables"]
+    return {table["name"]: [column["name"] for column in table["columns"]] for table in tables}
+
+
+STEPS = [
+    ("CREATE TABLE a (x int);", "DROP TABLE a;"),
+    ("ALTER TABLE a ADD y int;", "ALTER TABLE a DROP y;"),
+    ("ALTER TABLE a RENAME y TO z;", "ALTER TABLE a RENAME z TO y;"),
+]
+
+
+@pytest.mark.parametrize(
+    "layout",
+    [
+        {"V{n}__step.sql": "{up}", "U{n}__step.sql": "{down}"},
+        {"{n}_step.up.sql": "{up}", "{n}_step.down.sql": "{down}"},
+        {"{n}_step/up.sql": "{up}", "{n}_step/down.sql": "{down}"},
+        {"{n}_step.sql": "-- +goose Up\n{up}\n\n-- +goose Down\n{down}"},
+        {"{n}_step.sql": "-- migrate:down\n{down}\n-- migrate:up transaction:false\n{up}"},
+    ],
+    ids=["flyway", "golang-migrate", "diesel", "goose", "dbmate"],
+)
+def test_migrations_are_read_as_their_tool_applies_them(run, tmp_path, layout):
+    for number, (up, down) in zip((1, 2, 10), STEPS, strict=True):
+        for name, text in layout.items():
+            (path := tmp_path / name.format(n=number)).parent.mkdir(exist_ok=True)
+            path.write_text(text.format(up=up, down=down))
+    for sources in ([tmp_path], sorted(tmp_path.rglob("*.sql"))):
+        assert columns(run("import", *sources, *POSTGRES)) == {"a": ["x", "z"]}
+
+
+def test_an_excluded_table_takes_its_partitions_and_the_keys_to_it(run, tmp_path):
+    dump = """CREATE TABLE log (id int PRIMARY KEY) PARTITION BY RANGE (id);
+        CREATE TABLE old PARTITION OF log DEFAULT PARTITION BY RANGE (id);
+        CREATE TABLE oldest PARTITION OF old DEFAULT; CREATE TABLE a (x int REFERENCES log);"""
+    result = run("import", "-", *POSTGRES, "--exclude", "log", "--exclude", "typo", stdin=dump)
+    assert columns(result) == {"a": ["x"]}
+    assert '"typo" matches no table' in result.stderr
+    assert "also leaves out 2 " in result.stderr
+    assert "foreignKeys" not in result.stdout
+
+
+@pytest.mark.parametrize(
+    "address", ["host=db password=hunter2", "jdbc:postgresql://db/a?password=hunter2", "me:hunter2@db/a"]
+)
+def test_an_address_that_is_no_url_is_not_repeated(run, address):
+    error = run("import", address, *POSTGRES, status=2).stderr
+    assert "as a URL" in error
+    assert "hunter2" not in error

@@ -5,6 +5,7 @@ import subprocess
 from pathlib import Path
 from urllib.parse import urlsplit
 
+import duckdb
 import pytest
 
 from e2e.programs import program
@@ -108,6 +109,11 @@ def test_a_script_and_its_live_database_both_give_what_the_engine_reports(awkwar
     assert [
         drift for drift in Comparison(dialect, None, live, script).drift() if drift.change == "changed"
     ] == []
+    live_parents, parents = (
+        {label(t): t["parents"] for t in side if "parents" in t} for side in (live, script)
+    )
+    assert live_parents == parents
+    assert dialect != "postgres" or parents["cars"] == [{"table": "owned"}, {"table": "vehicles"}]
 
 
 @pytest.mark.parametrize(
@@ -180,3 +186,18 @@ def test_a_failed_login_does_not_print_the_password(awkward, dialect):
     with pytest.raises(ImportFailed, match="nobody") as raised:
         read(f"{url.scheme}://nobody:hunter2@{url.hostname}:{url.port}/hunter2", None)
     assert "hunter2" not in str(raised.value)
+
+
+def test_a_broken_mysql_view_is_named_and_costs_no_other_table(engines):
+    script = "CREATE TABLE a (x int); CREATE TABLE b (y int); CREATE VIEW v AS SELECT y FROM b; DROP TABLE b"
+    imported = import_tables([engines.create("mysql", script).url], None, None)
+    assert names(imported.tables) == {"a": ["x"]}
+    assert ['cannot read "v"' in problem for problem in imported.problems] == [True]
+
+
+def test_a_duckdb_file_of_a_newer_storage_version_is_known_by_its_path(tmp_path):
+    with duckdb.connect(
+        tmp_path / "new.db", config={"storage_compatibility_version": "latest"}
+    ) as connection:
+        connection.execute("CREATE TABLE a (x int)")
+    assert names(read(tmp_path / "new.db", None)) == {"a": ["x"]}

@@ -129,3 +129,25 @@ def test_a_restriction_with_no_value_is_an_error():
     with pytest.raises(gridsql.GridError, match=r"maxRows.*needs a value"):
         compiled(orders, maxRows=None)
     assert compiled(orders).role("r").check("SELECT id FROM orders").allowed
+
+
+PARTITIONED = """CREATE TABLE pay (tenant_id int, card text) PARTITION BY LIST (tenant_id);
+    CREATE TABLE pay_rest PARTITION OF pay DEFAULT PARTITION BY LIST (card);
+    CREATE TABLE old (tenant_id int, card text); ALTER TABLE pay_rest ATTACH PARTITION old DEFAULT;"""
+
+
+@pytest.mark.parametrize(
+    ("entry", "granted"),
+    [
+        ({"name": "old", "select": ["card"]}, {"pay", "pay_rest", "old"}),
+        ({"name": "pay", "select": ["*"], "rowFilter": "tenant_id = :tenant_id"}, {"pay"}),
+        ({"name": "pay"}, set()),
+        ({"name": "pya", "select": ["tenant_id"]}, set()),
+        ({"name": "pay_*"}, {"pay"}),
+    ],
+)
+def test_a_pattern_does_not_reach_round_a_restricted_table_through_its_partitions(entry, granted):
+    partitioned = resource("GridSchema", {"dialect": "postgres", "ddl": PARTITIONED})
+    loaded = gridsql.load([partitioned, policy({"name": "*", "select": ["*"]}, entry)])
+    assert visible(loaded.role("r")).keys() == granted
+    assert b"parents" not in loaded.artifact

@@ -70,14 +70,14 @@ def test_roles_are_held_by_users_groups_and_service_accounts_of_the_right_namesp
 @pytest.fixture(scope="module")
 def caller():
     attributes = {
-        "tenant_id": {"type": "integer", "claim": "org.id"},
+        "tenant_id": {"type": "integer", "claim": "x.org.id"},
         "region": {"type": "text", "value": "eu"},
         "day": {"type": "date", "fromRequest": True},
     }
     return compiled(ORDERS, attributes=attributes).role("r")
 
 
-@pytest.mark.parametrize("claims", [{"org.id": 7}, {"org": {"id": "7"}}])
+@pytest.mark.parametrize("claims", [{"x.org.id": 7}, {"x": {"org": {"id": "7"}}}, {"x.org": {"id": 7}}])
 def test_each_attribute_comes_from_its_own_source(caller, claims):
     resolved = caller.resolve_attributes(claims | {"day": "1999-01-01"}, {"day": "2024-02-29", "other": 1})
     assert resolved == {"tenant_id": 7, "region": "eu", "day": "2024-02-29"}
@@ -96,7 +96,7 @@ def test_each_attribute_comes_from_its_own_source(caller, claims):
 )
 def test_a_missing_mistyped_or_overridden_attribute_denies(caller, claim, requested, message):
     with pytest.raises(AttributeDenied, match=message):
-        caller.resolve_attributes({"org.id": claim}, requested)
+        caller.resolve_attributes({"x.org.id": claim}, requested)
 
 
 @pytest.mark.parametrize("attributes", [None, {"tenant_id": None}, {"tenant_id": "1 OR 1=1"}])

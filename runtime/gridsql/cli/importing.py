@@ -11,9 +11,11 @@ import typer
 
 from gridsql.cli.options import Json, print_json
 from gridsql.errors import GridError
+from gridsql.text import counted
 
 if TYPE_CHECKING:
     from gridsql.importing.merge import Drift
+    from gridsql.resources.schema import Table
 
 _OBJECT_NAME = re.compile(r"[a-z0-9]([a-z0-9.-]{0,230}[a-z0-9])?")
 
@@ -22,7 +24,8 @@ def import_schema(
     sources: Annotated[
         list[str],
         typer.Argument(
-            metavar="SOURCE...", help="SQL scripts (- is standard input), a URL, or a dbt folder."
+            metavar="SOURCE...",
+            help="SQL scripts (- is standard input), a folder of migrations, a URL, or a dbt project.",
         ),
     ],
     dialect: Annotated[
@@ -60,10 +63,11 @@ def import_schema(
       pg_dump --schema-only shop | gridsql import - --dialect postgres --name shop > schema.yaml
       gridsql import postgresql://reader@db/shop -o schema.yaml
       gridsql import mysql://reader@db/shop --check schema.yaml
+      gridsql import db/migrations --dialect postgres --name shop
       gridsql import my_dbt_project/target --name analytics
     """
     from gridsql.importing.existing import Existing, write_manifest
-    from gridsql.importing.merge import Comparison, label
+    from gridsql.importing.merge import Comparison
     from gridsql.importing.sources import import_tables
     from gridsql.importing.writer import as_yaml, schema_documents
 
@@ -78,10 +82,11 @@ def import_schema(
 
     imported = import_tables(sources, dialect or spec.get("dialect"), spec.get("defaultSchema"))
     if imported.problems and not skip_unreadable:
-        raise GridError("\n".join([*imported.problems, "Pass --skip-unreadable to import the rest."]))
+        advice = f"If the source is {imported.dialect}, --skip-unreadable imports the rest."
+        raise GridError("\n".join([*imported.problems, advice]))
     for problem in imported.problems + imported.warnings:
         typer.echo(f"warning: {problem}", err=True)
-    tables = [t for t in imported.tables if not any(fnmatchcase(label(t), skip) for skip in exclude or [])]
+    tables = _excluding(imported.tables, exclude or [])
     old = existing.tables if existing else []
     comparison = Comparison(imported.dialect, spec.get("defaultSchema"), old, tables)
     if check:
@@ -101,7 +106,23 @@ def import_schema(
     write_manifest(output, replaced.splice(output, text) if replaced else text)
     for drift in comparison.drift() if existing else []:
         typer.echo(drift, err=True)
-    typer.echo(f"wrote {len(tables)} tables to {output}", err=True)
+    typer.echo(f"wrote {counted(len(tables), 'table')} to {output}", err=True)
+
+
+def _excluding(tables: "list[Table]", patterns: list[str]) -> "list[Table]":
+    from gridsql.importing.merge import label, without
+
+    named: set[str] = set()
+    for pattern in patterns:
+        named.update(matched := [name for name in map(label, tables) if fnmatchcase(name, pattern)])
+        if not matched:
+            typer.echo(f'warning: --exclude "{pattern}" matches no table', err=True)
+    kept = without(tables, named)
+    if more := len(tables) - len(kept) - len(named):
+        typer.echo(
+            f"warning: --exclude also leaves out {counted(more, 'partition or child table')}", err=True
+        )
+    return kept
 
 
 def _identity(name: str | None, namespace: str | None) -> dict[str, str]:

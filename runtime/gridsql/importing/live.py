@@ -6,6 +6,7 @@ its database give the same manifest. Views are described as tables, with the col
 
 import contextlib
 import io
+import os
 import sqlite3
 from collections.abc import Iterable, Iterator
 from importlib import import_module
@@ -18,10 +19,13 @@ from gridsql.dialects import quote_name
 from gridsql.importing.ddl import DdlReader
 from gridsql.importing.errors import ImportFailed
 
-CONNECT_SECONDS = 15
+WAIT_SECONDS = 15
+"""For a connection, and for a lock that a migration holds."""
 
 _SCHEMES = {"postgresql": "postgres", "postgres": "postgres", "mysql": "mysql", "mariadb": "mysql"}
 _DRIVERS = {"postgres": "psycopg", "mysql": "pymysql", "duckdb": "duckdb", "sqlite": "sqlite3"}
+_MYSQL_UNREADABLE = (1142, 1143, 1356, 1449)
+"""No privilege on a table or a column; a view that has lost its source or its definer."""
 _MYSQL_OPTIONS = ("unix_socket", "ssl_ca", "ssl_cert", "ssl_key")
 
 _POSTGRES = """
@@ -60,6 +64,9 @@ FROM relations WHERE obj_description(oid, 'pg_class') IS NOT NULL
 UNION ALL
 SELECT 5, 0, format('COMMENT ON COLUMN %s.%I IS %L', name, attname, col_description(attrelid, attnum))
 FROM columns WHERE col_description(attrelid, attnum) IS NOT NULL
+UNION ALL
+SELECT 6, 0, format('ALTER TABLE %s INHERIT %s', child.name, parent.name)
+FROM pg_inherits JOIN relations child ON child.oid = inhrelid JOIN relations parent ON parent.oid = inhparent
 ORDER BY 1, 2
 """
 _OWN = "database_name = current_database() AND NOT internal"
@@ -103,10 +110,12 @@ def _without_password(message: str, url: str) -> str:
 
 
 def _postgres(driver: Any, address: str, reader: DdlReader) -> Iterator[str]:
-    timeout = {} if "connect_timeout=" in address else {"connect_timeout": CONNECT_SECONDS}
+    timeout = {} if "connect_timeout=" in address else {"connect_timeout": WAIT_SECONDS}
     with driver.connect(f"postgresql://{address}", client_encoding="utf8", **timeout) as connection:
         connection.read_only = True
         connection.execute("SET LOCAL search_path = ''")  # so that every name comes back qualified
+        connection.execute("SET LOCAL standard_conforming_strings = on")
+        connection.execute(f"SET LOCAL lock_timeout = '{WAIT_SECONDS}s'")
         for row in connection.execute(_POSTGRES):
             yield row[2]
 
@@ -123,22 +132,27 @@ def _mysql(driver: Any, address: str, reader: DdlReader) -> Iterator[str]:
         host=parts.hostname,
         port=parts.port or 3306,
         user=unquote(parts.username or "") or None,
-        password=unquote(parts.password or "").encode(),
+        password=(unquote(parts.password or "") or os.environ.get("MYSQL_PWD", "")).encode(),
         database=database,
-        connect_timeout=CONNECT_SECONDS,
+        connect_timeout=WAIT_SECONDS,
         **{**options, **verified, "charset": "utf8mb4"},
     )
     with connection, connection.cursor() as cursor:
-        cursor.execute("SET SESSION sql_mode = '', sql_quote_show_create = 1")
+        cursor.execute(f"SET sql_mode = '', sql_quote_show_create = 1, lock_wait_timeout = {WAIT_SECONDS}")
         cursor.execute("SHOW FULL TABLES")
         yield f"USE {quote_name('mysql', database)};"
         for name, kind in cursor.fetchall():
-            if kind == "VIEW":
-                cursor.execute(f"SHOW COLUMNS FROM {quote_name('mysql', name)}")
-                yield _as_table("mysql", [name], (row[:2] for row in cursor.fetchall()))
-            else:  # fails for a user who sees only some of the columns, which a listing would hide
-                cursor.execute(f"SHOW CREATE TABLE {quote_name('mysql', name)}")
-                yield cursor.fetchone()[1]
+            try:
+                if kind == "VIEW":
+                    cursor.execute(f"SHOW COLUMNS FROM {quote_name('mysql', name)}")
+                    yield _as_table("mysql", [name], (row[:2] for row in cursor.fetchall()))
+                else:  # fails for a user who sees only some of the columns, which a listing would hide
+                    cursor.execute(f"SHOW CREATE TABLE {quote_name('mysql', name)}")
+                    yield cursor.fetchone()[1]
+            except driver.Error as error:
+                if error.args[0] not in _MYSQL_UNREADABLE:
+                    raise
+                reader.problems.append(f'mysql database: cannot read "{name}": {error.args[1]}.')
 
 
 def _sqlite(driver: Any, address: str, reader: DdlReader) -> Iterator[str]:

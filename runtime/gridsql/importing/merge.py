@@ -9,7 +9,26 @@ from dataclasses import dataclass
 
 from gridsql.dialects import DEFAULT_SCHEMAS, column_key, table_key
 from gridsql.importing.types import canonical_type
-from gridsql.resources.schema import Column, ForeignKey, Table
+from gridsql.resources.schema import Column, ForeignKey, Table, TableRef
+
+
+def without(tables: list[Table], labels: set[str]) -> list[Table]:
+    """Leaves out tables, the keys that lead to them, and their partitions, which hold their rows."""
+    gone = {(t.get("schema"), t["name"]) for t in tables if label(t) in labels}
+
+    def is_gone(reference: TableRef) -> bool:
+        return (reference.get("schema"), reference["table"]) in gone
+
+    while (
+        parts := {(t.get("schema"), t["name"]) for t in tables if any(map(is_gone, t.get("parents", ())))}
+        - gone
+    ):
+        gone |= parts
+    kept = [table.copy() for table in tables if (table.get("schema"), table["name"]) not in gone]
+    for table in kept:
+        if keys := [key for key in table.pop("foreignKeys", []) if not is_gone(key["references"])]:
+            table["foreignKeys"] = keys
+    return kept
 
 
 def label(table: Table) -> str:
@@ -70,6 +89,8 @@ class Comparison:
         }
         if "description" in old:
             table["description"] = old["description"]
+        if "parents" in old:
+            table.setdefault("parents", old["parents"])
         if "primaryKey" not in new and "primaryKey" in old and self._has(new, old["primaryKey"]):
             table["primaryKey"] = old["primaryKey"]
         keys = new.get("foreignKeys", [])
@@ -103,6 +124,9 @@ class Comparison:
                 )
         if [key for key in before if key in after] != [key for key in after if key in before]:
             yield Drift("changed", name, detail="its columns are in another order")
+        for parent in new.get("parents", []):
+            if parent not in old.get("parents", []):
+                yield Drift("changed", name, detail=f"it is now part of {parent['table']}")
         if "primaryKey" in old and old["primaryKey"] != new.get("primaryKey", old["primaryKey"]):
             yield Drift(
                 "changed", name, detail=f"primary key was {old['primaryKey']}, is {new['primaryKey']}"

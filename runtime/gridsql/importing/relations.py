@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from gridsql.dialects import DEFAULT_SCHEMAS, column_key, table_key
 from gridsql.importing.errors import Unreadable
-from gridsql.resources.schema import Column, ForeignKey, Reference, Table
+from gridsql.resources.schema import Column, ForeignKey, Reference, Table, TableRef
 
 Key = tuple[str, str]
 
@@ -119,7 +119,15 @@ class Database:
         if not self.default_schema and len(self.used) == 1:
             (self.default_schema,) = self.used
         relations = sorted(self.relations.values(), key=lambda item: (self._schema(item), item.name))
-        return [self._table(relation) for relation in relations]
+        tables = {relation: self._table(relation) for relation in relations}
+        for parent in relations:
+            for child in filter(tables.__contains__, dict.fromkeys(parent.children)):
+                tables[child].setdefault("parents", []).append(self._reference(parent))
+        return list(tables.values())
+
+    def _reference(self, relation: Relation) -> TableRef:
+        schema = self._schema(relation)
+        return {"schema": schema, "table": relation.name} if schema else {"table": relation.name}
 
     def _schema(self, relation: Relation) -> str:
         default = table_key(self.dialect, relation.schema) == table_key(self.dialect, self.default_schema)
@@ -146,7 +154,5 @@ class Database:
         if target is None:
             return None
         near, far = relation.stored(link.columns), target.stored(link.references or target.primary_key)
-        reference: Reference = {"table": target.name, "columns": far}
-        if schema := self._schema(target):
-            reference["schema"] = schema
+        reference: Reference = {**self._reference(target), "columns": far}
         return {"columns": near, "references": reference} if near and len(near) == len(far) else None

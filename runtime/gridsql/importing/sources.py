@@ -1,22 +1,26 @@
 """Tells what kind of source `gridsql import` was given, and reads it."""
 
 import io
+import os
 import re
 import sys
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, get_args
 from urllib.parse import quote
 
 from gridsql.importing.dbt import DbtProject
 from gridsql.importing.ddl import DdlReader
 from gridsql.importing.errors import ImportFailed
 from gridsql.importing.live import read_database, url_dialect
-from gridsql.resources.schema import Table
+from gridsql.importing.migrations import scripts_in_order, sql_files
+from gridsql.resources.schema import Dialect, Table
+from gridsql.resources.validation import did_you_mean
 
-DIALECTS = ("postgres", "mysql", "sqlite", "duckdb")
+DIALECTS = get_args(Dialect)
 
 _URL = re.compile(r"[A-Za-z][\w+]*://")
+_OTHER_ADDRESS = re.compile(r"jdbc:|.*\b(?:password|pwd|host|server)=|[^/]*:[^/]*@", re.I)
 _NOT_SCRIPTS = {
     b"PGDMP": "a pg_dump archive. Pipe it in: pg_restore --schema-only -f - FILE | gridsql import -",
     b"toc.dat": "a pg_dump archive. Pipe it in: pg_restore --schema-only -f - FILE | gridsql import -",
@@ -38,7 +42,7 @@ class Imported:
 
 
 def import_tables(sources: list[str], dialect: str | None, default_schema: str | None) -> Imported:
-    """Reads one URL, database file or dbt project, or any number of scripts in order."""
+    """Reads one URL, database file or dbt project, or any number of scripts and folders of them."""
     first = _as_url(sources[0])
     project = DbtProject(Path(first)) if not _URL.match(first) and _is_dbt(Path(first)) else None
     own = url_dialect(first) if _URL.match(first) else project.adapter if project else None
@@ -48,7 +52,8 @@ def import_tables(sources: list[str], dialect: str | None, default_schema: str |
         raise ImportFailed(f"the source is {own}, but the dialect is given as {dialect}")
     dialect = dialect or own
     if dialect not in DIALECTS:
-        raise ImportFailed(f"pass --dialect with one of {', '.join(DIALECTS)}")
+        hint = did_you_mean(dialect or "", DIALECTS)
+        raise ImportFailed(f"pass --dialect with one of {', '.join(DIALECTS)}.{hint}")
     reader = DdlReader(dialect, default_schema)
     name = Path(first.partition("?")[0].rpartition("@")[2]).stem
     if project:
@@ -58,7 +63,7 @@ def import_tables(sources: list[str], dialect: str | None, default_schema: str |
         read_database(first, reader)
         name = name if "/" in first.partition("://")[2].rpartition("@")[2] else dialect
     else:
-        for source in sources:
+        for source in scripts_in_order(sources):
             _read_script(source, reader)
     tables = reader.finish()
     if not tables and not reader.problems:
@@ -68,16 +73,21 @@ def import_tables(sources: list[str], dialect: str | None, default_schema: str |
 
 
 def _is_dbt(path: Path) -> bool:
-    return path.is_dir() or path.suffix == ".json"
+    if not path.is_dir():
+        return path.suffix == ".json"
+    marks = ("dbt_project.yml", "manifest.json", "target/manifest.json")
+    return any((path / mark).exists() for mark in marks) or not sql_files(path)
 
 
 def _as_url(source: str) -> str:
-    """A SQLite or DuckDB file stands for its URL."""
+    """A SQLite or DuckDB file stands for its URL. No error repeats what may hold a password."""
+    if not _URL.match(source) and _OTHER_ADDRESS.match(source) and not os.path.exists(source):
+        raise ImportFailed("write a database's address as a URL, as in postgresql://user@host/shop")
     try:
         if Path(source).is_file():
             with open(source, "rb") as file:
                 head = file.read(16)
-            if head == b"SQLite format 3\0" or head[8:13] == b"DUCK@":
+            if head == b"SQLite format 3\0" or (head[8:12], head[14:]) == (b"DUCK", b"\0\0"):
                 return f"{'sqlite' if head.startswith(b'SQLite') else 'duckdb'}:///{quote(source)}"
     except OSError as error:
         if not _URL.match(source):

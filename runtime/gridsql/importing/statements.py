@@ -25,6 +25,8 @@ _DOLLAR = re.compile(r"(?<![\w$])\$(?:[^\W\d]\w{0,126})?\$")
 _ESCAPED = re.compile(r"(?<=[eE])(?<![\w$][eE])'")
 _NEWLINE = re.compile("\n")
 _END_OF_ROWS = re.compile(r"(?<=\n)\\\.[ \t]*(?:\n|\Z)")
+_DOWN, _UP = (re.compile(rf"--[ \t]*(?:\+goose |\+migrate |migrate:){way}\b", re.I) for way in ("down", "up"))
+"""goose, sql-migrate and dbmate keep a step and its undoing in one file."""
 _COMMENT_MARK = re.compile(r"/\*|\*/")
 _COMMENT_END = re.compile(r"\*/")
 
@@ -101,7 +103,10 @@ class Splitter:
 
     def _skip_blank(self) -> bool:
         while self._skip(_SPACE):
-            if self._buffer.startswith("--", self._at):  # here even MySQL needs no space after it
+            if _DOWN.match(self._buffer, self._at):
+                self._pass(_UP)
+                self._pass(_NEWLINE)
+            elif self._buffer.startswith("--", self._at):  # here even MySQL needs no space after it
                 self._pass(_NEWLINE)
             elif not self._pass_comment():
                 return True

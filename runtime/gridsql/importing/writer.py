@@ -16,7 +16,7 @@ from gridsql.resources.schema import Table
 
 MAX_OBJECT_BYTES = 250_000
 
-_TABLE_FIELDS = ("schema", "name", "description", "primaryKey", "columns", "foreignKeys")
+_TABLE_FIELDS = ("schema", "name", "description", "parents", "primaryKey", "columns", "foreignKeys")
 _COLUMN_FIELDS = ("name", "type", "description", "values", "enforce", "generated")
 _LISTS = ("columns", "foreignKeys", "examples", "configMapRefs")
 

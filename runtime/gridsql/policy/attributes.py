@@ -124,10 +124,9 @@ def _trusted(name: str, declaration: Declaration, source: Any, requested: Mappin
 
 
 def _claim(claims: Mapping[str, Any], path: str) -> Any:
-    """A claim by its whole name, which may hold dots, or else by a dotted path into nested claims."""
+    """A claim by its whole name, or else by a dotted path into nested claims. Any name may hold dots."""
     if path in claims:
         return claims[path]
-    value: Any = claims
-    for step in path.split("."):
-        value = value.get(step) if isinstance(value, Mapping) else None
-    return value
+    nested = (name for name in claims if path.startswith(f"{name}.") and isinstance(claims[name], Mapping))
+    outer = max(nested, key=len, default=None)
+    return None if outer is None else _claim(claims[outer], path[len(outer) + 1 :])

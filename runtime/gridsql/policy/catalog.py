@@ -67,6 +67,16 @@ class Catalog:
         key = partial(table_key, self.dialect)
         return self._index.get((key(schema or self.default_schema or ""), key(name)))
 
+    def ancestors(self, index: int) -> set[int]:
+        """The tables whose rows include this one's: its `parents`, and theirs."""
+        found, waiting = set(), [index]
+        while waiting:
+            for parent in self.tables[waiting.pop()].get("parents", ()):
+                if (at := self.lookup(parent.get("schema"), parent["table"])) is not None and at not in found:
+                    found.add(at)
+                    waiting.append(at)
+        return found
+
     def match_tables(self, written: str) -> list[int]:
         """The tables that the name or pattern of a grant stands for."""
         if written == "*":

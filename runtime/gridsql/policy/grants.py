@@ -55,7 +55,7 @@ class GrantResolver:
         grants = (
             self._grant(table, self._role.tables[position])
             for table, position in sorted(winners.items())
-            if usable[position]
+            if usable[position] and not self._bypasses_parent(table, position, winners)
         )
         return [grant for grant in grants if grant is not None]
 
@@ -78,6 +78,13 @@ class GrantResolver:
                 f'"{second}", so that table is not granted. Give it one entry of its own.',
             )
         return winners
+
+    def _bypasses_parent(self, table: int, position: int, winners: dict[int, int]) -> bool:
+        """Whether a pattern would show, in a partition, rows of a table that another entry governs."""
+        return "parents" in self._catalog.tables[table] and any(
+            winners.get(parent) != position and parent in self._matches[position]
+            for parent in self._catalog.ancestors(table)
+        )
 
     def _check_entry(self, position: int, winners: dict[int, int]) -> bool:
         """Reports the names of an entry that match nothing. False if a restriction is among them."""

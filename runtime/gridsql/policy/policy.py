@@ -16,6 +16,7 @@ from gridsql.errors import GridError
 from gridsql.policy.catalog import Catalog, CatalogData
 from gridsql.policy.findings import Finding
 from gridsql.policy.role import Role, RoleData
+from gridsql.resources.schema import Table
 from gridsql.resources.validation import did_you_mean
 from gridsql.store import digest
 
@@ -72,7 +73,7 @@ class Policy:
         content: _Artifact = {
             "version": ARTIFACT_VERSION,
             "name": self.name,
-            "catalog": self.catalog.data,
+            "catalog": {**self.catalog.data, "tables": list(map(_without_parents, self.catalog.tables))},
             "roles": [role.data for role in self.roles.values()],
         }
         return json.dumps(content, sort_keys=True, separators=(",", ":"), ensure_ascii=False).encode()
@@ -92,6 +93,14 @@ class Policy:
             raise ArtifactError(f"the artifact is damaged: {error}") from None
         policy.artifact = artifact
         return policy
+
+
+def _without_parents(table: Table) -> Table:
+    """They have done their work once the grants are resolved."""
+    if "parents" in table:
+        table = table.copy()
+        del table["parents"]
+    return table
 
 
 @cache

@@ -35,13 +35,19 @@ class Column(TypedDict):
 
 
 @_closed
-class Reference(TypedDict):
-    """The table and columns that a foreign key points at."""
+class TableRef(TypedDict):
+    """Another table of the same GridSchema."""
 
     schema: NotRequired[Name]
     """The schema of the referenced table, where it is not the default one."""
     table: Name
     """The referenced table."""
+
+
+@_closed
+class Reference(TableRef):
+    """The table and columns that a foreign key points at."""
+
     columns: NotRequired[list[Name]]
     """The referenced columns. Defaults to that table's primary key."""
 
@@ -72,6 +78,9 @@ class Table(TypedDict):
     """Every column, hidden ones too, in the database's order."""
     foreignKeys: NotRequired[list[ForeignKey]]
     """Join paths for the model. A role sees those whose two ends it may read."""
+    parents: NotRequired[list[TableRef]]
+    """The tables that this one is a partition of, or inherits from. A pattern that matches a parent too
+    grants this table only if it grants the parent."""
 
 
 @_closed

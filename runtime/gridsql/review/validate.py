@@ -91,13 +91,12 @@ def _key_mistakes(catalog: Catalog, index: int) -> Iterator[tuple[FieldPath, str
         named.append((("foreignKeys", at), index, key["columns"]))
         target = catalog.lookup(reference.get("schema"), reference["table"])
         if target is None:
-            hint = did_you_mean(reference["table"], (other["name"] for other in catalog.tables))
-            yield (
-                ("foreignKeys", at),
-                f'a key names table "{reference["table"]}", which the schema lacks.{hint}',
-            )
+            yield ("foreignKeys", at), f"a key names {_missing(catalog, reference['table'])}"
         else:
             named.append((("foreignKeys", at), target, reference.get("columns", [])))
+    for at, parent in enumerate(table.get("parents", [])):
+        if catalog.lookup(parent.get("schema"), parent["table"]) is None:
+            yield ("parents", at), f"parents names {_missing(catalog, parent['table'])}"
     for path, owner, names in named:
         for name in (name for name in names if not catalog.match_columns(owner, name)):
             hint = did_you_mean(name, (column["name"] for column in catalog.tables[owner]["columns"]))
@@ -105,6 +104,11 @@ def _key_mistakes(catalog: Catalog, index: int) -> Iterator[tuple[FieldPath, str
     for at, column in enumerate(table["columns"]):
         if column.get("enforce") and not column.get("values"):
             yield ("columns", at), f"{catalog.label(index)}.{column['name']} has enforce but no values."
+
+
+def _missing(catalog: Catalog, name: str) -> str:
+    hint = did_you_mean(name, (table["name"] for table in catalog.tables))
+    return f'table "{name}", which the schema lacks.{hint}'
 
 
 def _split(problem: str) -> dict[str, Any]:
