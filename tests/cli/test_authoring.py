@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 import gridsql
-from tests.manifests import SHOP, schema, visible, write
+from tests.manifests import SHOP, resource, schema, visible, write
 
 SUPPORT = ["check", "-f", SHOP, "--role", "support", "--attr", "tenant_id=1"]
 
@@ -58,6 +58,29 @@ def test_check_prints_only_the_secured_statement_on_standard_output(run):
     )
 
 
+def test_validate_reads_a_pipe_and_warns_of_a_deny_test_that_cannot_fail(run):
+    text = "---\n".join((SHOP / name).read_text() for name in ("schema.yaml", "policy.yaml"))
+    assert run("validate", "-f", "-", stdin=text).stderr == ""
+    slip = text.replace("SELECT card_last4", "SELECT card_lsat4")
+    assert 'Did you mean "card_last4"?' in run("validate", "-f", "-", stdin=slip).stderr
+
+
+def test_check_takes_a_statement_that_opens_with_a_comment(run):
+    assert "orders.id" in run("check", "-- a = b\nSELECT id FROM orders", *SUPPORT[1:]).stdout
+
+
+@pytest.mark.parametrize(
+    ("words", "status", "advice"),
+    [
+        (["SELECT 1"], 2, "roles are: support, analyst"),
+        (["--role", "support", "--attr", "tenant=1", "SELECT id FROM orders"], 1, "--attr tenant_id=VALUE"),
+        (["--role", "analyst", SHOP / "data.sql"], 2, "- < "),
+    ],
+)
+def test_check_says_what_to_pass(run, words, status, advice):
+    assert advice in run("check", "-f", SHOP, *words, status=status).stderr
+
+
 def test_check_underlines_what_it_denies(run):
     lines = run(*SUPPORT, "SELECT id,\n  card_last4 FROM orders", status=1).stdout.splitlines()
     assert lines[1:3] == ["    card_last4 FROM orders", "    ^^^^^^^^^^"]
@@ -76,6 +99,24 @@ def test_the_starter_policy_is_valid_and_grants_nothing_sensitive(run, tmp_path)
     assert visible(role) == {"users": "id tenant_id on created_at", "products": "id name price"}
     assert (role.data["users"], role.data["groups"], role.tables[0].filtered) == ([], [], True)
     assert not role.check("UPDATE products SET price = '1'").allowed
+
+
+def test_the_starter_policy_keeps_tenants_apart_along_foreign_keys(run, tmp_path, engines):
+    ddl = """CREATE TABLE orgs (id int PRIMARY KEY); CREATE TABLE plans (id int);
+        CREATE TABLE "order" (id int PRIMARY KEY, org_id int);
+        CREATE TABLE lines (id int PRIMARY KEY, of int REFERENCES "order");
+        CREATE TABLE refunds (id int, line int REFERENCES lines);
+        INSERT INTO orgs VALUES (1), (2); INSERT INTO plans VALUES (1), (2);"""
+    tables = ['"order"', "lines", "refunds"]
+    database = engines.create(
+        "sqlite", ddl + "".join(f"INSERT INTO {t} VALUES (1, 1), (2, 2);" for t in tables)
+    )
+    write(tmp_path / "schema.yaml", resource("GridSchema", {"dialect": "sqlite", "ddl": ddl}))
+    (tmp_path / "policy.yaml").write_text(draft := run("init", tmp_path).stdout)
+    for table in ["orgs", *tables, "plans"]:
+        secured = run("check", "-f", tmp_path, "--attr", "org_id=2", f"SELECT id FROM {table}").stdout
+        assert database.rows(secured) == [(1,)] * (table == "plans") + [(2,)]
+    assert draft.count("every tenant would see") == 1
 
 
 def test_access_shows_each_role_against_each_column(run):

@@ -60,3 +60,15 @@ def test_a_role_that_a_failed_test_disables_loses_everything():
 def test_a_name_cannot_break_out_of_its_markdown_cell():
     changes = diff_policies(side(), side(subjects=[{"kind": "User", "name": "a|b\n<!--"}]))
     assert as_markdown(changes).splitlines()[2:] == [r"| shop | r | gains | holders: user a\|b\\n\<\!-- |"]
+
+
+def test_dropping_the_entry_that_another_filter_leans_on_is_not_only_a_loss():
+    items = {"name": "order_items", "select": ["*"], "rowFilter": "order_id IN (SELECT id FROM orders)"}
+    old, new = (gridsql.load_all([schema(), policy(items, *more)]) for more in ([ORDERS | FILTER], []))
+    assert [effect[:2] for effect in effects(old, new)] == [("loses", "select"), ("changes", "rowFilter")]
+    assert effects(old, old) == []
+
+
+def test_another_default_schema_is_a_change():
+    moved = gridsql.load_all([schema(defaultSchema="prod"), policy(ORDERS)])
+    assert effects(side(), moved) == [("changes", "schema")]

@@ -80,11 +80,26 @@ def test_a_role_holds_what_its_filter_and_masks_read_until_that_is_revoked(engin
         with acting_as(database, f"{prefix}r") as run, pytest.raises(EngineError, match="denied"):
             run(sql)
 
-    apply(database, [compile_role(insert=["body"])], prefix)
+    writer = compile_role(insert=["body"], rowFilter="team = :tenant_id")
+    apply(database, [writer], prefix)
     with acting_as(database, f"{prefix}r") as run:
-        run("INSERT INTO notes (body) VALUES ('new')")
+        run(writer.check("INSERT INTO notes (body) VALUES ('new')", {"tenant_id": 1}).sql)
         with pytest.raises(EngineError, match="denied"):
             run("SELECT body FROM notes")
+
+
+@pytest.mark.parametrize("dialect", SERVERS)
+def test_a_role_that_the_database_uses_for_something_else_keeps_its_privileges(engines, dialect):
+    database = engines.create(dialect, f"{DDL} CREATE ROLE theirs; GRANT SELECT ON teams TO theirs")
+    spec = resource("GridSchema", {"dialect": dialect, "ddl": DDL})
+    ours = gridsql.load([spec, policy({"name": "notes", "select": ["body"]}, name="theirs")]).role("theirs")
+    with pytest.raises(EngineError, match="pass --prefix"):
+        apply(database, [ours], "")
+    if dialect == "postgres":
+        database.script("ROLLBACK")
+    apply(database, [ours], "not_")
+    with acting_as(database, "theirs") as run:
+        assert run("SELECT budget FROM teams")
 
 
 @pytest.mark.parametrize(

@@ -46,6 +46,10 @@ class _LazyGroup(TyperGroup):
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:
         if args[0] in _COMMANDS:
             self.add_command(_load(args[0]), args[0])
+        # No option has a line break, but a statement that opens with a comment would pass for one.
+        if args[0] == "check" and "--" not in args:
+            sql = [arg for arg in args if arg.startswith("--") and "\n" in arg]
+            args = [*(arg for arg in args if arg not in sql), *["--"] * bool(sql), *sql]
         return super().resolve_command(ctx, args)
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:

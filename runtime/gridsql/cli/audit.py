@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import msgspec
 import typer
 
-from gridsql.cli.options import Json
+from gridsql.cli.options import Json, warn
 from gridsql.text import counted, printable
 
 if TYPE_CHECKING:
@@ -210,7 +210,7 @@ def _reading(
     if isinstance(store, FolderStore) and not store.root.is_dir():
         raise AuditError(f"there is no folder {store.url}")
     if next(store.keys(AUDIT), None) is None:
-        print(f"warning: there is nothing under {store.url}/{AUDIT}", file=sys.stderr)
+        warn(f"there is nothing under {store.url}/{AUDIT}")
     default = state_folder(store) / "trust"
     trust = Trust.load(paths or ([default] if default.is_dir() else []))
     if not trust.keys:
@@ -220,7 +220,7 @@ def _reading(
         )
         if needs_keys or paths or trust.heads:
             raise AuditError(f"there is no public key in {', '.join(map(str, paths or [default]))}: {advice}")
-        print(f"warning: signatures and heads are not checked: {advice}", file=sys.stderr)
+        warn(f"signatures and heads are not checked: {advice}")
     with _progress(doing, progress) as update:
         yield Reader(store, trust if trust.keys else None, update)
 

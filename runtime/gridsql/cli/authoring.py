@@ -1,23 +1,15 @@
 """Commands for writing manifests: `init`, `validate` and `editor-schema`."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from gridsql.cli.options import Json, print_json
-from gridsql.errors import GridError
-
-_Files = Annotated[
-    list[Path] | None,
-    typer.Option("-f", "--file", metavar="PATH", help="A manifest file or a folder. Repeatable."),
-]
-_Paths = Annotated[list[Path] | None, typer.Argument(metavar="[PATH]...", help="The same as -f.")]
+from gridsql.cli.options import Json, OptionalFiles, Paths, manifest_paths, print_json, warn
 
 
 def init(
-    paths: _Paths = None,
-    files: _Files = None,
+    paths: Paths = None,
+    files: OptionalFiles = None,
     name: Annotated[str | None, typer.Option("--name", help="The schema, where there are several.")] = None,
     as_json: Json = False,
 ) -> None:
@@ -36,7 +28,7 @@ def init(
     from gridsql.resources.policy import GridPolicy
     from gridsql.review.starter import starter_policy
 
-    manifests = read_manifests(_sources(paths, files))
+    manifests = read_manifests(manifest_paths(paths, files))
     schema = manifests.schemas[pick_name("GridSchema", manifests.schemas, name)]
     text = starter_policy(schema.metadata, Loader(manifests).catalog(schema))
     if as_json:
@@ -46,20 +38,23 @@ def init(
         typer.echo(text, nl=False)
 
 
-def validate(paths: _Paths = None, files: _Files = None, as_json: Json = False) -> None:
+def validate(paths: Paths = None, files: OptionalFiles = None, as_json: Json = False) -> None:
     """Compile manifests and run their tests. Print each problem with its file and line, and exit 1 on any.
 
     \b
     Examples:
       gridsql validate -f examples/shop
+      kustomize build tenants/shop | gridsql validate -f -
       gridsql validate -f schema.yaml -f policy.yaml --json
     """
     from gridsql.review.validate import validate_manifests
 
-    report = validate_manifests(_sources(paths, files))
+    report = validate_manifests(manifest_paths(paths, files))
     if as_json:
         print_json(report.as_data())
     else:
+        for warning in report.warnings:
+            warn(warning)
         typer.echo("\n".join([*report.problems, report.summary()]))
     raise typer.Exit(1 if report.problems else 0)
 
@@ -76,9 +71,3 @@ def editor_schema(as_json: Annotated[bool, typer.Option("--json", hidden=True)] 
     from gridsql.resources.editor import editor_schema
 
     print_json(editor_schema())
-
-
-def _sources(paths: list[Path] | None, files: list[Path] | None) -> list[Path]:
-    if not paths and not files:
-        raise GridError("name a manifest file or a folder with -f PATH")
-    return [*(files or []), *(paths or [])]

@@ -1,7 +1,7 @@
 """`gridsql check`: the verdict on one statement."""
 
+import os
 import sys
-import unicodedata
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated
 
@@ -12,11 +12,11 @@ from gridsql.cli.options import (
     Files,
     Json,
     PolicyName,
-    RoleName,
     load_policy,
     parse_attributes,
     print_json,
 )
+from gridsql.errors import GridError
 
 if TYPE_CHECKING:
     from gridsql.policy import Problem
@@ -27,7 +27,9 @@ _CONTEXT = 60
 def check(
     sql: Annotated[str, typer.Argument(metavar="SQL", help="The statement, or - to read standard input.")],
     files: Files,
-    role: RoleName,
+    role: Annotated[
+        str | None, typer.Option(metavar="ROLE", help="The role to act as, where there are several.")
+    ] = None,
     attr: Attrs = None,
     policy: PolicyName = None,
     explain: Annotated[bool, typer.Option("--explain", help="Also show the grant behind each name.")] = False,
@@ -44,8 +46,15 @@ def check(
     """
     if sql == "-":
         sql = sys.stdin.buffer.read().decode("utf-8-sig", errors="surrogateescape")
+    elif sql.endswith(".sql") and os.path.isfile(sql):
+        raise GridError(f"SQL is the statement itself. To read the file, end the command with: - < {sql}")
     compiled = load_policy(files, policy)
-    verdict = compiled.role(role).check(sql, parse_attributes(attr))
+    if role is None:
+        if len(compiled.roles) != 1:
+            raise GridError(f"pass --role. The policy's roles are: {', '.join(compiled.roles) or 'none'}")
+        (role,) = compiled.roles
+    attributes = parse_attributes(attr)
+    verdict = compiled.role(role).check(sql, attributes)
     if as_json:
         print_json({**asdict(verdict), "policy": compiled.name, "role": role, "revision": compiled.revision})
     elif verdict.allowed:
@@ -57,21 +66,23 @@ def check(
     else:
         for problem in verdict.problems:
             typer.echo(_render(sql, problem))
+        declared = compiled.role(role).data["attributes"]
+        missing = [name for name in declared if name not in attributes and "value" not in declared[name]]
+        if missing and verdict.problems[0].code == "attribute":
+            typer.echo("Pass " + " ".join(f"--attr {name}=VALUE" for name in missing), err=True)
     raise typer.Exit(0 if verdict.allowed else 1)
 
 
 def _render(sql: str, problem: "Problem") -> str:
     """The message, then the line at fault with its span underlined."""
+    from rich.cells import cell_len
+
     lines = [f"denied ({problem.code}): {problem.message}"]
     if problem.end:
         before = sql[: problem.start].rpartition("\n")[2][-_CONTEXT:].replace("\t", " ")
         rest = sql[problem.start :].partition("\n")[0][: 2 * _CONTEXT].rstrip().replace("\t", " ")
-        marks = "^" * max(_width(rest[: problem.end - problem.start]), 1)
-        lines += [f"  {before}{rest}", f"  {' ' * _width(before)}{marks}"]
+        marks = "^" * max(cell_len(rest[: problem.end - problem.start]), 1)
+        lines += [f"  {before}{rest}", f"  {' ' * cell_len(before)}{marks}"]
     if problem.suggestion and problem.suggestion not in problem.message:
         lines.append(f"  suggestion: {problem.suggestion}")
     return "\n".join(lines)
-
-
-def _width(text: str) -> int:
-    return sum(2 if unicodedata.east_asian_width(char) in "WF" else 1 for char in text)

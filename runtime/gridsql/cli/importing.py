@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from gridsql.cli.options import Json, print_json
+from gridsql.cli.options import Json, print_json, warn
 from gridsql.errors import GridError
 from gridsql.text import counted
 
@@ -85,7 +85,7 @@ def import_schema(
         advice = f"If the source is {imported.dialect}, --skip-unreadable imports the rest."
         raise GridError("\n".join([*imported.problems, advice]))
     for problem in imported.problems + imported.warnings:
-        typer.echo(f"warning: {problem}", err=True)
+        warn(problem)
     tables = _excluding(imported.tables, exclude or [])
     old = existing.tables if existing else []
     comparison = Comparison(imported.dialect, spec.get("defaultSchema"), old, tables)
@@ -116,12 +116,10 @@ def _excluding(tables: "list[Table]", patterns: list[str]) -> "list[Table]":
     for pattern in patterns:
         named.update(matched := [name for name in map(label, tables) if fnmatchcase(name, pattern)])
         if not matched:
-            typer.echo(f'warning: --exclude "{pattern}" matches no table', err=True)
+            warn(f'--exclude "{pattern}" matches no table')
     kept = without(tables, named)
     if more := len(tables) - len(kept) - len(named):
-        typer.echo(
-            f"warning: --exclude also leaves out {counted(more, 'partition or child table')}", err=True
-        )
+        warn(f"--exclude also leaves out {counted(more, 'partition or child table')}")
     return kept
 
 
@@ -130,7 +128,7 @@ def _identity(name: str | None, namespace: str | None) -> dict[str, str]:
     for key, value in given.items():
         if not _OBJECT_NAME.fullmatch(value):
             advice = "Kubernetes takes only lower-case letters, digits and hyphens"
-            typer.echo(f'warning: --{key} is "{value}", but {advice}', err=True)
+            warn(f'--{key} is "{value}", but {advice}')
     return given
 
 

@@ -11,9 +11,13 @@ from gridsql.errors import GridError
 if TYPE_CHECKING:
     from gridsql.policy import Policy
 
-Files = Annotated[
-    list[Path], typer.Option("-f", "--file", metavar="PATH", help="A manifest file or a folder. Repeatable.")
-]
+_FILE = typer.Option(
+    "-f", "--file", metavar="PATH", help="A manifest file, a folder, or - for standard input. Repeatable."
+)
+
+Files = Annotated[list[Path], _FILE]
+OptionalFiles = Annotated[list[Path] | None, _FILE]
+Paths = Annotated[list[Path] | None, typer.Argument(metavar="[PATH]...", help="The same as -f.")]
 PolicyName = Annotated[
     str | None,
     typer.Option("--policy", "--name", metavar="NAME", help="The policy, where there are several."),
@@ -24,6 +28,12 @@ Attrs = Annotated[
     typer.Option("--attr", metavar="NAME=VALUE", help="An attribute of the caller. Repeatable."),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+def manifest_paths(paths: list[Path] | None, files: list[Path] | None) -> list[Path]:
+    if not paths and not files:
+        raise GridError("name a manifest file or a folder with -f PATH")
+    return [*(files or []), *(paths or [])]
 
 
 def parse_attributes(pairs: list[str] | None) -> dict[str, str]:
@@ -41,11 +51,15 @@ def print_json(data: Any) -> None:
     typer.echo(json.dumps(data, indent=2))
 
 
+def warn(message: object) -> None:
+    typer.echo(f"warning: {message}", err=True)
+
+
 def load_policy(files: list[Path], name: str | None) -> "Policy":
     """Compiles one policy, and warns of the mistakes that narrow it."""
     from gridsql.policy import load
 
     policy = load(files, name)
     for finding in policy.findings:
-        typer.echo(f"warning: {finding}", err=True)
+        warn(finding)
     return policy

@@ -7,7 +7,16 @@ from typing import Annotated
 
 import typer
 
-from gridsql.cli.options import Files, Json, PolicyName, load_policy, print_json
+from gridsql.cli.options import (
+    Json,
+    OptionalFiles,
+    Paths,
+    PolicyName,
+    load_policy,
+    manifest_paths,
+    print_json,
+    warn,
+)
 from gridsql.errors import GridError
 
 
@@ -29,7 +38,8 @@ _Roles = Annotated[
 
 
 def access(
-    files: Files,
+    paths: Paths = None,
+    files: OptionalFiles = None,
     roles: _Roles = None,
     policy: PolicyName = None,
     style: _Format = Format.text,
@@ -45,7 +55,7 @@ def access(
     from gridsql.review.access import access_matrix, role_access
     from gridsql.review.tables import markdown_table, text_table
 
-    compiled = load_policy(files, policy)
+    compiled = load_policy(manifest_paths(paths, files), policy)
     chosen = [role_access(compiled.role(name)) for name in roles or compiled.roles]
     if as_json or style == Format.json:
         print_json({"policy": compiled.name, "roles": [asdict(role) for role in chosen]})
@@ -77,7 +87,7 @@ def diff(
     if not before and not after:
         raise GridError("neither side holds a GridPolicy. Give files or folders with a policy and its schema")
     for finding in (finding for policy in after.values() for finding in policy.findings):
-        typer.echo(f"warning: {finding}", err=True)
+        warn(finding)
     changes = diff_policies(before, after)
     widens = any(change.effect != "loses" for change in changes)
     if as_json or style == Format.json:
@@ -88,7 +98,8 @@ def diff(
 
 
 def grants(
-    files: Files,
+    paths: Paths = None,
+    files: OptionalFiles = None,
     roles: _Roles = None,
     policy: PolicyName = None,
     prefix: Annotated[str, typer.Option(help="Put this before the name of each database role.")] = "",
@@ -105,7 +116,7 @@ def grants(
     """
     from gridsql.review.privileges import grant_script
 
-    compiled = load_policy(files, policy)
+    compiled = load_policy(manifest_paths(paths, files), policy)
     statements = grant_script(
         compiled.catalog, [compiled.role(name) for name in roles or compiled.roles], prefix
     )

@@ -12,7 +12,7 @@ from msgspec.json import encode
 from typing_extensions import TypedDict
 
 from gridsql import _kernel
-from gridsql.dialects import DEFAULT_SCHEMAS, ascii_lower, column_key, table_key
+from gridsql.dialects import DEFAULT_SCHEMAS, ascii_lower, column_key, quote_name, table_key
 from gridsql.errors import GridError
 from gridsql.resources.common import Model
 from gridsql.resources.documents import Source
@@ -61,6 +61,11 @@ class Catalog:
         """A table's name as a policy writes it."""
         schema, name = self.schema_of(index), self.tables[index]["name"]
         return _quote(name) if schema in (None, self.default_schema) else f"{_quote(schema)}.{_quote(name)}"
+
+    def sql_name(self, index: int) -> str:
+        """A table's name as a statement writes it."""
+        parts = (self.schema_of(index), self.tables[index]["name"])
+        return ".".join(quote_name(self.dialect, part) for part in parts if part)
 
     def lookup(self, schema: str | None, name: str) -> int | None:
         """The table with this stored name."""

@@ -51,7 +51,7 @@ class Loader:
         key = f"{namespace}/{name}" if namespace else name
         if key not in self.manifests.schemas:
             where = self.manifests.locate(policy, ("spec", "schemaRef"))
-            hint = did_you_mean(key, self.manifests.schemas)
+            hint = did_you_mean(key, self.manifests.schemas) or " Give its file too, or a folder with both."
             raise ManifestError(f'{where}: GridSchema "{key}" is not among the manifests.{hint}')
         return compile_policy(self.catalog(self.manifests.schemas[key]), policy)
 

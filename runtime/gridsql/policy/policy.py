@@ -61,7 +61,7 @@ class Policy:
 
     def roles_for(self, user: str, groups: Iterable[str] = ()) -> list[Role]:
         """The roles that a verified caller holds. A service account is `system:serviceaccount:NS:NAME`."""
-        held = set(groups)
+        held = {groups} if isinstance(groups, str) else set(groups)
         return [
             role
             for role in self.roles.values()

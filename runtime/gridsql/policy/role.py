@@ -9,6 +9,7 @@ from msgspec.json import encode
 from typing_extensions import TypedDict
 
 from gridsql import _kernel
+from gridsql.errors import GridError
 from gridsql.policy import attributes as attrs
 from gridsql.policy.catalog import Catalog
 from gridsql.policy.grants import Grant
@@ -101,6 +102,8 @@ class Role:
 
     def check(self, sql: str, attributes: Mapping[str, Any] | None = None) -> Verdict:
         """Checks one statement and secures it. `attributes` are trusted: see `resolve_attributes`."""
+        if not isinstance(sql, str):
+            raise GridError(f"a statement is given as text, not as {type(sql).__name__}")
         if self.disabled:
             return _denied("role_disabled", f'role "{self.name}" is disabled: {self.disabled}')
         try:

@@ -6,6 +6,7 @@ and lets duplicate keys, deep nesting and alias bombs be refused as they appear.
 """
 
 import json
+import sys
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
@@ -31,7 +32,10 @@ class Source:
 
     @classmethod
     def from_file(cls, path: Path) -> "Source":
+        """`-` is standard input."""
         try:
+            if str(path) == "-":
+                return cls("stdin", sys.stdin.buffer.read().decode("utf-8-sig"))
             return cls(str(path), path.read_text(encoding="utf-8-sig"))
         except OSError as error:
             raise ManifestError(f"{path}: {error.strerror}") from None

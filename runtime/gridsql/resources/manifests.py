@@ -116,6 +116,8 @@ def salvage_manifests(source: ManifestSource) -> tuple[Manifests, list[str]]:
 def _flatten(source: ManifestSource | None, seen: set[Path]) -> Iterator[Path | Mapping[str, Any]]:
     if isinstance(source, Mapping):
         yield source
+    elif isinstance(source, bytes) or (isinstance(source, str) and not {"\n", "\0"}.isdisjoint(source)):
+        raise ManifestError("expected a path, not a file's content. Parse that with yaml.safe_load_all first")
     elif isinstance(source, str | os.PathLike):
         for path in manifest_files(Path(source)):
             if (real := path.resolve()) not in seen:
@@ -133,11 +135,16 @@ def manifest_files(path: Path) -> Iterator[Path]:
     if not os.path.isdir(path):
         yield path
         return
-    for folder, folders, names in os.walk(path):
+    for folder, folders, names in os.walk(path, onerror=_refuse):
         folders[:] = sorted(name for name in folders if not name.startswith("."))
         for name in sorted(names):
             if name.lower().endswith(_SUFFIXES) and not name.startswith("."):
                 yield Path(folder, name)
+
+
+def _refuse(error: OSError) -> None:
+    """A folder that cannot be read would pass for an empty one."""
+    raise ManifestError(f"{error.filename}: {error.strerror}")
 
 
 def _documents(item: Path | Mapping[str, Any], position: int) -> list[tuple[Any, Locator]]:

@@ -9,8 +9,9 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Literal
 
-from gridsql.policy import Policy
+from gridsql.policy import Policy, Role
 from gridsql.review.access import VERBS, RoleAccess, TableAccess, role_access
+from gridsql.review.probe import restrictions
 from gridsql.review.tables import markdown_table
 from gridsql.text import printable
 
@@ -28,7 +29,7 @@ class Change:
     role: str
     effect: Effect
     kind: str
-    """A verb, `subject`, `rowFilter`, `mask`, `values`, `maxRows`, `function`, `attribute` or `role`."""
+    """A verb, or: subject, rowFilter, mask, values, maxRows, function, attribute, schema, role."""
     table: str | None
     columns: list[str]
     description: str
@@ -39,9 +40,9 @@ def diff_policies(old: Mapping[str, Policy], new: Mapping[str, Policy]) -> list[
     for name in sorted({*old, *new}):
         before, after = old.get(name), new.get(name)
         known = _catalog_columns(before)
-        was, now = _roles(before), _roles(after)
+        was, now = (policy.roles if policy else {} for policy in (before, after))
         for role in {**now, **was}:
-            changes += _RoleDiff(name, role, known).compare(was.get(role, _NO_ROLE), now.get(role, _NO_ROLE))
+            changes += _RoleDiff(name, role, known).compare(was.get(role), now.get(role))
     return changes
 
 
@@ -56,10 +57,6 @@ def as_text(changes: list[Change]) -> str:
 def as_markdown(changes: list[Change]) -> str:
     rows = [[change.policy, change.role, change.effect, change.description] for change in changes]
     return markdown_table([["Policy", "Role", "Effect", "Access"], *rows]) if rows else _NO_CHANGE
-
-
-def _roles(policy: Policy | None) -> dict[str, RoleAccess]:
-    return {name: role_access(role) for name, role in policy.roles.items()} if policy else {}
 
 
 def _catalog_columns(policy: Policy | None) -> set[tuple[str, str]] | None:
@@ -83,7 +80,8 @@ class _RoleDiff:
         self._known = known
         self._changes: list[Change] = []
 
-    def compare(self, before: RoleAccess, after: RoleAccess) -> list[Change]:
+    def compare(self, old: Role | None, new: Role | None) -> list[Change]:
+        before, after = (role_access(role) if role else _NO_ROLE for role in (old, new))
         if after.disabled and not before.disabled:
             self._add("loses", "role", f"everything: the role is disabled, because {after.disabled}")
         for effect, subjects in _moved(before.subjects, after.subjects):
@@ -92,11 +90,29 @@ class _RoleDiff:
             self._table(table, before.tables.get(table, _NO_TABLE), after.tables.get(table, _NO_TABLE))
         if after.tables:
             self._functions(before, after)
-        if before.tables and after.tables:
+        if old and new and before.tables and after.tables:
             self._limits(before, after)
+            self._knock_on(new, before, after)
+            was, now = (f"{role.dialect} {role.catalog.default_schema or ''}".strip() for role in (old, new))
+            if was != now:
+                self._add("changes", "schema", f"what its names stand for: was {was}, is {now}")
         return self._changes
 
+    def _knock_on(self, role: Role, before: RoleAccess, after: RoleAccess) -> None:
+        """A filter or mask reads another table through the role's filter on it, or else whole."""
+        was, now = ({name: t.row_filter for name, t in side.tables.items()} for side in (before, after))
+        moved = {name for name in {*was, *now} if was.get(name) != now.get(name)}
+        moved -= set(map(role.catalog.label, role.data.get("withheld", [])))
+        reads = {(r.table, use.table) for r in (restrictions(role) if moved else []) for use in r.uses}
+        for table, other in sorted(reads):
+            if other in moved and other != table and table in was:
+                text = f"what it sees of {table}: a filter or mask there reads {other}, whose rowFilter"
+                text += f" was {was.get(other) or 'none'}, is {now.get(other) or 'none'}"
+                self._add("changes", "rowFilter", text, table)
+
     def _table(self, table: str, before: TableAccess, after: TableAccess) -> None:
+        if before == after:
+            return
         scope = f" where {after.row_filter}" if after.row_filter else ""
         for verb in VERBS:
             for effect, columns in _moved(before.columns[verb], after.columns[verb]):

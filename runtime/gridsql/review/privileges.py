@@ -1,7 +1,8 @@
 """The database's own grants for a role, as a second line of defence.
 
-Secured statements read the columns of row filters and masks, so the database role must hold those too, even
-where the policy hides them. Row filters themselves stay with gridsql: the database does not know the caller.
+Secured statements read the columns of row filters and masks, and an INSERT fills in those of its filter. So
+the database role must hold those too, even where the policy hides them. Row filters themselves stay with
+gridsql: the database does not know the caller.
 """
 
 from collections.abc import Iterator
@@ -9,10 +10,9 @@ from functools import partial
 
 from gridsql.dialects import quote_name
 from gridsql.errors import GridError
-from gridsql.importing.tokens import leaves, tokenize
 from gridsql.policy import Catalog, Role
 from gridsql.review.access import VERBS, role_access
-from gridsql.review.probe import unrestricted_role
+from gridsql.review.probe import restrictions
 
 _NAME_LIMITS = {"postgres": 63, "mysql": 32}
 _RESERVED = ("public", "none", "postgres", "root")
@@ -25,12 +25,29 @@ _SEQUENCES = """DECLARE name text; BEGIN
   END LOOP;
 END"""
 
+# The script grants SELECT only on columns. A role that can read a whole table is somebody else's, and would
+# lose its privileges. MySQL can raise an error outside a routine only through a bad setting.
+_TAKEN = "the role {} can read whole tables: pass --prefix to leave it alone or revoke that first"
+_GUARDS = {
+    "postgres": """BEGIN IF EXISTS (SELECT FROM pg_class, pg_roles WHERE rolname = {role}
+  AND (pg_roles.oid = relowner
+    OR (pg_roles.oid, 'SELECT') IN (SELECT grantee, privilege_type FROM aclexplode(relacl))))
+  THEN RAISE '%', {message}; END IF; END""",
+    "mysql": """SET sql_mode = IF(CONCAT('''', {role}, '''@''%''') IN (
+  SELECT grantee FROM information_schema.user_privileges WHERE privilege_type = 'SELECT' UNION
+  SELECT grantee FROM information_schema.schema_privileges WHERE privilege_type = 'SELECT' UNION
+  SELECT grantee FROM information_schema.table_privileges WHERE privilege_type = 'SELECT'
+), {message}, @@sql_mode)""",
+}
+
 
 def grant_script(catalog: Catalog, roles: list[Role], prefix: str) -> list[str]:
     """Statements that leave each database role with exactly the role's privileges on the catalog."""
     if catalog.dialect not in _NAME_LIMITS:
         raise GridError(f"{catalog.dialect} has no grants. Open the database read-only instead")
-    statements = [line for role in roles for line in _Script(role, prefix + role.name).statements()]
+    scripts = [_Script(role, prefix + role.name) for role in roles]
+    statements = [script.guard() for script in scripts]
+    statements += [line for script in scripts for line in script.statements()]
     return (
         ["BEGIN", *statements, "COMMIT"]
         if catalog.dialect == "postgres"
@@ -50,9 +67,21 @@ class _Script:
         if len(name.encode()) > _NAME_LIMITS[role.dialect]:
             raise GridError(f'the role name "{name}" is longer than {_NAME_LIMITS[role.dialect]} bytes')
 
+    def guard(self) -> str:
+        dialect = self._role.dialect
+        name, message = (_literal(dialect, text) for text in (self._name, _TAKEN.format(self._name)))
+        text = _GUARDS[dialect].format(role=name, message=message)
+        return _do(text) if dialect == "postgres" else text
+
     def statements(self) -> Iterator[str]:
         tables, grantee = role_access(self._role).tables, self._quote(self._name)
-        needed = self._needed_by_restrictions()
+        needed: dict[str, set[str]] = {}
+        filled: dict[str, set[str]] = {}
+        for restriction in restrictions(self._role):
+            for use in restriction.uses:
+                needed.setdefault(use.table, set()).update([use.column] if use.column else [])
+                if restriction.is_filter and use.table == restriction.table and use.column:
+                    filled.setdefault(use.table, set()).add(use.column)
         labels = sorted({*tables, *needed}, key=self._indexes.__getitem__)
         yield from self._reset(labels)
         for label in labels:
@@ -60,6 +89,8 @@ class _Script:
             columns = {verb: set(access.columns[verb] if access else ()) for verb in VERBS}
             columns["select"] -= set(access.masks if access else ())
             columns["select"] |= needed.get(label, set())
+            if columns["insert"]:
+                columns["insert"] |= filled.get(label, set())
             order = [column["name"] for column in self._catalog.tables[self._indexes[label]]["columns"]]
             if not columns["select"] and (label in needed or (access and access.masks)):
                 columns["select"] = set(order[:1])  # counting rows takes a privilege on any one column
@@ -71,7 +102,8 @@ class _Script:
             if privileges:
                 yield f"GRANT {', '.join(privileges)} ON {self._table(label)} TO {grantee}"
             if columns["insert"] and self._catalog.dialect == "postgres":
-                yield _do(_SEQUENCES.format(table=_literal(self._table(label)), role=_literal(self._name)))
+                table, role = (_literal("postgres", text) for text in (self._table(label), self._name))
+                yield _do(_SEQUENCES.format(table=table, role=role))
 
     def _reset(self, labels: list[str]) -> Iterator[str]:
         grantee = self._quote(self._name)
@@ -79,7 +111,7 @@ class _Script:
             yield f"CREATE ROLE IF NOT EXISTS {grantee}"
             yield f"REVOKE ALL PRIVILEGES, GRANT OPTION FROM {grantee}"
             return
-        missing = f"NOT EXISTS (SELECT FROM pg_roles WHERE rolname = {_literal(self._name)})"
+        missing = f"NOT EXISTS (SELECT FROM pg_roles WHERE rolname = {_literal('postgres', self._name)})"
         yield _do(f"BEGIN IF {missing} THEN CREATE ROLE {grantee} NOLOGIN; END IF; END")
         used = {self._catalog.schema_of(self._indexes[label]) for label in labels}
         for schema in sorted({self._catalog.schema_of(at) or "" for at in self._indexes.values()}):
@@ -88,40 +120,14 @@ class _Script:
             if schema in used:
                 yield f"GRANT USAGE ON SCHEMA {self._quote(schema)} TO {grantee}"
 
-    def _needed_by_restrictions(self) -> dict[str, set[str]]:
-        """The columns that the role's filters and masks read, by table."""
-        queries = [
-            f"SELECT ({self._without_attributes(expression)}\n) FROM {self._table(label)}"
-            for label, access in role_access(self._role).tables.items()
-            for expression in (access.row_filter, *access.masks.values())
-            if expression
-        ]
-        needed: dict[str, set[str]] = {}
-        probe = unrestricted_role(self._catalog, queries)
-        for query in queries:
-            verdict = probe.check(query)
-            if not verdict.allowed:
-                raise GridError(f"cannot tell which columns `{query}` reads: {verdict.problems[0]}")
-            for use in verdict.uses:
-                needed.setdefault(use.table, set()).update([use.column] if use.column else [])
-        return needed
-
-    def _without_attributes(self, expression: str) -> str:
-        tokens = list(leaves(tokenize(expression, self._catalog.dialect)))
-        for at in reversed(range(len(tokens) - 1)):
-            start, end = tokens[at].end, tokens[at + 1].end
-            if tokens[at].key == ":" and expression[start:end] in self._role.data["attributes"]:
-                expression = f"{expression[: start - 1]} NULL{expression[end:]}"
-        return expression
-
     def _table(self, label: str) -> str:
-        index = self._indexes[label]
-        parts = (self._catalog.schema_of(index), self._catalog.tables[index]["name"])
-        return ".".join(self._quote(part) for part in parts if part)
+        return self._catalog.sql_name(self._indexes[label])
 
 
-def _literal(text: str) -> str:
-    """An E-string means the same whatever `standard_conforming_strings` says."""
+def _literal(dialect: str, text: str) -> str:
+    """It means the same whatever the connection's settings say of backslashes."""
+    if dialect == "mysql" and "\\" in text:
+        return f"_utf8mb4 X'{text.encode().hex()}'"
     return "E" * ("\\" in text) + "'" + text.replace("\\", "\\\\").replace("'", "''") + "'"
 
 

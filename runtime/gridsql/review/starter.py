@@ -12,6 +12,7 @@ from gridsql.policy import Catalog
 from gridsql.resources import API_VERSION, Metadata
 from gridsql.resources.emit import flow
 from gridsql.resources.schema import Column
+from gridsql.review.tenancy import Tenancy
 
 MAX_TESTS = 20
 
@@ -35,17 +36,18 @@ _PEOPLE = re.compile(
 )
 _MARKED = re.compile(r"\b(?:pii|sensitive|confidential|secret|personal|private)\b", re.I)
 _OPAQUE_TYPE = re.compile(r"json|blob|bytea|binary|xml|hstore|inet|cidr|macaddr|geo|point|struct|map", re.I)
-_TENANT_COLUMNS = ("tenant_id", "org_id", "organization_id", "organisation_id", "workspace_id")
 _WORDS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 
 
 def starter_policy(schema: Metadata, catalog: Catalog) -> str:
     """The YAML text of the policy, with comments that name what it leaves out."""
-    names = {column["name"] for table in catalog.tables for column in table["columns"]}
-    tenant = next((name for name in _TENANT_COLUMNS if name in names), None)
+    tenancy = Tenancy(catalog)
+    tenant = tenancy.column
     entries: list[str] = []
     tests: list[str] = []
     for index, table in enumerate(catalog.tables):
+        if "parents" in table:  # its rows are read through them
+            continue
         label = catalog.label(index)
         closed = _SECRET.search(_squashed(table["name"])) or _MARKED.search(table.get("description", ""))
         hidden = [c["name"] for c in table["columns"] if closed or _looks_sensitive(table["name"], c)]
@@ -53,12 +55,12 @@ def starter_policy(schema: Metadata, catalog: Catalog) -> str:
         entries += [f"        - name: {flow(label)}", f"          select: {flow(shown)}"]
         if hidden:
             entries.append(f"          # left out: {flow(hidden)}")
-            parts = (hidden[0], table.get("schema"), table["name"])
-            column, *source = (quote_name(catalog.dialect, part) for part in parts if part)
-            sql = f"SELECT {column} FROM {'.'.join(source)}"
+            sql = f"SELECT {quote_name(catalog.dialect, hidden[0])} FROM {catalog.sql_name(index)}"
             tests.append(f"    - {flow({'role': 'reader', 'sql': sql, 'expect': 'deny'})}")
-        if any(column["name"] == tenant for column in table["columns"]):
-            entries.append(f"          rowFilter: {tenant} = :{tenant}")
+        if index in tenancy.filters:
+            entries.append(f"          rowFilter: {flow(tenancy.filters[index])}")
+        elif tenant:
+            entries.append(f"          # No key leads to a {tenant}, so every tenant would see all its rows.")
     lines = [
         "# A draft. Columns are left out by name and type alone: read each list before you add subjects.",
         f"apiVersion: {API_VERSION}",
@@ -70,7 +72,11 @@ def starter_policy(schema: Metadata, catalog: Catalog) -> str:
         "  roles:",
         "    - name: reader",
         "      subjects: []  # for example [{kind: Group, name: analysts}]",
-        *(["      attributes:", f"        {tenant}: {_tenant_attribute(catalog, tenant)}"] if tenant else []),
+        *(
+            ["      attributes:", f"        {tenant}: {{type: {tenancy.type}, claim: {tenant}}}"]
+            if tenant
+            else []
+        ),
         "      maxRows: 100",
         "      tables:" if entries else "      tables: []",
         *entries,
@@ -88,7 +94,7 @@ def _looks_sensitive(table: str, column: Column) -> bool:
     squashed = "".join(words)
     return bool(
         _SECRET.search(squashed)
-        or _PERSONAL.search(squashed)
+        or (_PERSONAL.search(squashed) and not _is_address_key(column))
         or _SHORT_WORDS.intersection(words)
         or ("name" in words and _PEOPLE.search(_squashed(table) + squashed))
         or _OPAQUE_TYPE.search(column.get("type", ""))
@@ -97,8 +103,6 @@ def _looks_sensitive(table: str, column: Column) -> bool:
     )
 
 
-def _tenant_attribute(catalog: Catalog, name: str) -> str:
-    columns = (column for table in catalog.tables for column in table["columns"])
-    written = next(column.get("type", "") for column in columns if column["name"] == name).lower()
-    kind = "integer" if "int" in written or "serial" in written else "uuid" if "uuid" in written else "text"
-    return flow({"type": kind, "claim": name})
+def _is_address_key(column: Column) -> bool:
+    """It says nothing of the address, and joins need it."""
+    return column["name"].endswith("address_id") and "int" in column.get("type", "")

@@ -10,6 +10,7 @@ from gridsql.policy import Catalog, Policy
 from gridsql.policy.loading import Loader
 from gridsql.resources.common import FieldPath
 from gridsql.resources.manifests import ManifestSource, salvage_manifests
+from gridsql.resources.policy import PolicyTest
 from gridsql.resources.server import GridServer
 from gridsql.resources.validation import did_you_mean, validate
 from gridsql.review.probe import unrestricted_role
@@ -21,6 +22,7 @@ _LOCATED = re.compile(r"(.*?)(?::(\d+))?: (.*)", re.S)
 @dataclass
 class Report:
     problems: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
     policies: list[Policy] = field(default_factory=list)
     counts: dict[str, int] = field(default_factory=dict)
 
@@ -33,6 +35,7 @@ class Report:
         return {
             "valid": not self.problems,
             "problems": [_split(problem) for problem in self.problems],
+            "warnings": [_split(warning) for warning in self.warnings],
             "policies": [{"name": policy.name, "revision": policy.revision} for policy in self.policies],
         }
 
@@ -57,6 +60,8 @@ def validate_manifests(source: ManifestSource) -> Report:
             report.problems += [
                 f"{manifests.locate(resource, item.path)}: {item}" for item in policy.findings
             ]
+            for path, text in _idle_tests(policy.catalog, resource.spec.tests):
+                report.warnings.append(f"{manifests.locate(resource, path)}: {text}")
         except GridError as error:  # its schema is missing, which may follow from a problem already listed
             report.problems += [] if unreadable else str(error).splitlines()
     report.counts = {
@@ -81,6 +86,19 @@ def _schema_mistakes(catalog: Catalog, inline: int) -> Iterator[tuple[FieldPath,
         for at, example in enumerate(catalog.examples):
             if not (verdict := probe.check(example["sql"])).allowed:
                 yield ("spec", "examples", at, "sql"), f"no role can run this example: {verdict.problems[0]}"
+
+
+def _idle_tests(catalog: Catalog, tests: list[PolicyTest]) -> Iterator[tuple[FieldPath, str]]:
+    """The `deny` tests that a misspelt name lets pass whatever is granted."""
+    denials = {at: test.sql for at, test in enumerate(tests) if test.expect == "deny"}
+    if not denials:
+        return
+    probe = unrestricted_role(catalog, list(denials.values()))
+    for at, sql in denials.items():
+        for problem in probe.check(sql).problems[:1]:
+            if problem.code in ("unknown_table", "unknown_column") and problem.suggestion:
+                hint = f'Did you mean "{problem.suggestion}"?'
+                yield ("spec", "tests", at), f"this test can never fail: {problem}. {hint}"
 
 
 def _key_mistakes(catalog: Catalog, index: int) -> Iterator[tuple[FieldPath, str]]:
