@@ -8,7 +8,6 @@ import threading
 from e2e.control_plane import KubectlError
 from e2e.demo import shop_database
 from e2e.installation import CHART, OPERATOR_NAMESPACE, SERVER_NAMESPACE
-from e2e.processes import wait_for
 from e2e.tour import SHOP, SHOP_POLICY, SHOP_SERVER, Narrator, Tour
 from gridsql_operator.kinds import POLICY, SERVER, SERVER_LABEL
 
@@ -59,7 +58,8 @@ def explain_a_pod_that_cannot_start(platform):
     platform.apply(SERVER.new(key._asdict(), spec=spec))
     message = platform.wait_until(SERVER, key, "Reconciling", "PodFailing")["conditions"][0]["message"]
     assert "cannot be scheduled" in message
-    platform.kubectl("delete", "gridserver", key.name, "-n", key.namespace, "--cascade=foreground")
+    platform.kubectl("delete", "gridserver", key.name, "-n", key.namespace)
+    platform.kubectl("wait", "--for=delete", "pods", "-l", f"{SERVER_LABEL}={key.name}", "-n", key.namespace)
     return message
 
 
@@ -77,8 +77,9 @@ def upgrade(platform, folder):
 
 
 def uninstall(platform):
-    platform.kubectl("delete", "-n", SERVER_NAMESPACE, "-f", SHOP, "--timeout=120s")
-    wait_for(lambda: not server_pods(platform), "the server's pods to stop", timeout=180, interval=1)
+    platform.kubectl("delete", "gridpolicies,gridservers", "--all", "-n", SERVER_NAMESPACE, "--timeout=120s")
+    platform.kubectl("wait", "--for=delete", "pods", "-l", SERVER_LABEL, "--all-namespaces", "--timeout=3m")
+    assert not server_pods(platform)
     platform.helm("uninstall", "gridsql", "--wait")
     for name in (OPERATOR_NAMESPACE, SERVER_NAMESPACE):
         assert not platform.kubectl("get", "deployments,services,roles", "-n", name, "-o=name")

@@ -45,7 +45,7 @@ class Collector:
         context, store = self._context, self._context.store
         home = context.cache.get(NAMESPACE, Key("", context.settings.namespace))
         assert home  # It holds our Lease.
-        ours, keys = _MARKS + home["metadata"]["uid"], {entry.key for entry in store.list(CATALOGS)}
+        ours, keys = _MARKS + home["metadata"]["uid"], set(store.keys(CATALOGS))
         if ours not in keys:
             store.put(ours, b"")
         if others := sorted(key for key in keys - {ours} if key.startswith(_MARKS)):

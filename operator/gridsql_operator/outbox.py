@@ -20,6 +20,7 @@ class Parcel:
     file: Path
     since: float = field(default_factory=time.monotonic)
     failed: bool = False
+    tried: threading.Event = field(default_factory=threading.Event)
 
 
 class Outbox:
@@ -33,10 +34,11 @@ class Outbox:
     def start(self, put: Callable[[Key, bytes], object], changed: Callable[[Key], None]) -> None:
         self._queue.start(lambda key: self._send(key, put, changed))
 
-    def add(self, key: Key, file: Path) -> None:
+    def add(self, key: Key, file: Path) -> Parcel:
         with self._lock:
-            self._parcels[key] = Parcel(file)
+            self._parcels[key] = parcel = Parcel(file)
         self._queue.add(key)
+        return parcel
 
     def discard(self, key: Key) -> None:
         with self._lock:
@@ -56,6 +58,7 @@ class Outbox:
             metrics.UPLOADS.labels("failed").inc()
             if not parcel.failed:
                 parcel.failed = True
+                parcel.tried.set()
                 changed(key)
             raise
         else:
@@ -63,4 +66,5 @@ class Outbox:
         with self._lock:
             if self._parcels.get(key) is parcel:
                 del self._parcels[key]
+        parcel.tried.set()
         changed(key)

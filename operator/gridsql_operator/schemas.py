@@ -18,6 +18,8 @@ from gridsql_operator.workers import JobError, LimitError
 
 CATALOGS = "catalogs/"
 RETRY_SECONDS = 120
+# Most uploads end sooner, which saves a status that says `Storing`: a slow write where the schema is large.
+_UPLOAD_PATIENCE = 0.2
 
 
 def catalog_key(namespace: str, revision: str) -> str:
@@ -103,7 +105,7 @@ def _refreshed(context: Context, schema: Object, known: Reading, wanted: bool) -
     if refusal := context.over_size(SCHEMA, key, catalog.size):
         return Reading(known.uid, inputs, known.catalog, refusal, retry_at)
     if catalog != known.catalog or known.inputs is None:
-        context.catalogs.add(key, folder / catalog.revision)
+        context.catalogs.add(key, folder / catalog.revision).tried.wait(_UPLOAD_PATIENCE)
     return Reading(known.uid, inputs, catalog)
 
 

@@ -37,9 +37,9 @@ def test_only_what_has_long_been_unused_and_is_in_no_record_is_collected(tmp_pat
 
     def stored():
         return {
-            store.get(entry.key)
+            store.get(name)
             for prefix in ("artifacts/policies/", "catalogs/t/")
-            for entry in store.list(prefix)
+            for name in store.keys(prefix)
         }
 
     collect, everything = Collector(context), stored()
