@@ -86,6 +86,37 @@ def outcome(database, sql):
         return error.kind, str(error).partition("DETAIL:  Failing row")[0]
 
 
+def secrets(twin_tables):
+    """The hidden values that are long enough to be known in a text, and that the role sees nowhere else."""
+    values = {str(value) for table in world.TABLES for row in table.rows for value in row}
+    return {value for value in values if len(value) > 3 and value not in str(twin_tables)}
+
+
+def differs(sql, result, other, hidden):
+    """Whether two outcomes differ in what SQL defines, or the first shows a hidden value.
+
+    Hidden rows count in an engine's statistics, and so in its plan. The plan decides which of two errors
+    comes first, and which rows the walk's own LIMIT keeps.
+    """
+    if result == other or TOO_SLOW in (result, other):
+        return False
+    failed = [not isinstance(one, Counter) for one in (result, other)]
+    if all(failed) or (not any(failed) and re.search(r"\b(LIMIT|OFFSET|FETCH)\b", sql, re.IGNORECASE)):
+        return any(value in str(result) and value not in sql for value in hidden)
+    return True
+
+
+def test_the_comparison_of_twins_notices_a_leak_and_not_a_plan(engines):
+    hiding = with_other_secrets([{"name": "notes", "select": ["id", "body"], "rowFilter": world.OWN_ROWS}])
+    pair = [world.create(engines, "duckdb", tables) for tables in (world.TABLES, hiding)]
+    leaks = ["SELECT body FROM notes", "SELECT body FROM notes LIMIT 1", "SELECT body::int FROM notes"]
+    for sql in leaks:
+        assert differs(sql, *(outcome(one, sql) for one in pair), secrets(hiding)), sql
+    errors = [outcome(pair[0], f"SELECT body::int FROM notes WHERE id = {key}") for key in (11, 12)]
+    assert errors[0] != errors[1]
+    assert not differs("", *errors, secrets(hiding))
+
+
 def grant_natively(database, grants):
     """The role's grants, and the filter's column, which the secured statement reads on its behalf."""
     database.script("DROP OWNED BY walker")
@@ -130,8 +161,11 @@ def test_every_walk_ends_in_a_statement_that_binds_is_permitted_and_shows_no_sec
         rng = random.Random(f"role {group[0] // WALKS_PER_ROLE}")
         grants = random_grants(rng)
         role = random_role(dialect, grants, rng)
-        world.load(database, world.TABLES)  # The same history gives both the same plans.
-        world.load(twin, with_other_secrets(grants))
+        hiding = with_other_secrets(grants)
+        for one, tables in ((database, world.TABLES), (twin, hiding)):
+            if dialect == "postgres":  # Else new rows fill the gaps of deleted ones, in an order set by size.
+                one.script(f"TRUNCATE {', '.join(table.name for table in tables)}")
+            world.load(one, tables)
         if dialect == "postgres":
             grant_natively(database, grants)
         for seed, text in statements(role, group, tally, faults):
@@ -147,7 +181,7 @@ def test_every_walk_ends_in_a_statement_that_binds_is_permitted_and_shows_no_sec
                 faults.append((seed, text, result))
             elif re.search("current_time|localtime", text, re.IGNORECASE):
                 continue
-            elif result != (other := outcome(twin, verdict.sql)) and TOO_SLOW not in (result, other):
+            elif differs(text, result, other := outcome(twin, verdict.sql), secrets(hiding)):
                 faults.append((seed, verdict.sql, f"{result} became {other}"))
             elif dialect == "postgres":
                 database.script("SET ROLE walker")
