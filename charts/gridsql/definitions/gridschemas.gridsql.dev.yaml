@@ -144,11 +144,9 @@ spec:
                             description: The table and columns that they point at.
                             properties:
                               schema:
-                                description: The schema of the referenced table, where it is not the default one.
                                 minLength: 1
                                 type: string
                               table:
-                                description: The referenced table.
                                 minLength: 1
                                 type: string
                               columns:
@@ -163,6 +161,24 @@ spec:
                         required:
                         - columns
                         - references
+                        type: object
+                      type: array
+                    parents:
+                      description: The tables that this one is a partition of, or inherits from. A pattern that
+                        matches a parent too grants this table only if it grants the parent.
+                      items:
+                        description: Another table of the same GridSchema.
+                        properties:
+                          schema:
+                            description: The schema of the referenced table, where it is not the default one.
+                            minLength: 1
+                            type: string
+                          table:
+                            description: The referenced table.
+                            minLength: 1
+                            type: string
+                        required:
+                        - table
                         type: object
                       type: array
                   required:
