@@ -4,6 +4,8 @@ A command's module is imported only when that command runs, and the module in tu
 its function. Help is plain text, because loading rich would double the time that `--help` takes.
 """
 
+import gc
+import sys
 from importlib import import_module
 from typing import Annotated, Any
 
@@ -120,4 +122,6 @@ def _root(
 
 
 def main() -> None:
+    if sys.argv[1:2] not in (["serve"], ["operator"]):
+        gc.set_threshold(200_000)  # A command keeps nearly all that it builds, so collecting is time lost.
     app(prog_name="gridsql")

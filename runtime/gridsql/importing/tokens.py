@@ -165,9 +165,10 @@ class Cursor:
         return self.tokens[at].key if 0 <= at < len(self.tokens) else ""
 
     def peek(self) -> Token:
-        if not self:
-            raise Unreadable("it ends too early", self.tokens[-1].end if self.tokens else 0)
-        return self.tokens[self.at]
+        try:
+            return self.tokens[self.at]
+        except IndexError:
+            raise Unreadable("it ends too early", self.tokens[-1].end if self.tokens else 0) from None
 
     def next(self) -> Token:
         token = self.peek()
@@ -188,7 +189,7 @@ class Cursor:
     def until(self, keys: Container[str]) -> Tokens:
         """The tokens before the next of these keys, or before the end."""
         start = self.at
-        while self and self.key() not in keys:
+        while self.at < len(self.tokens) and self.tokens[self.at].key not in keys:
             self.at += 1
         return self.tokens[start : self.at]
 

@@ -5,7 +5,7 @@ The tables are serialised once for the kernel. Python's own indexes are built on
 
 import re
 from collections.abc import Mapping
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from typing import NotRequired
 
 from msgspec.json import encode
@@ -49,6 +49,7 @@ class Catalog:
         self.tables = data["tables"]
         self.examples = data["examples"]
         self._columns: dict[int, dict[str, int]] = {}
+        self._searched: dict[tuple[int, str], list[int]] = {}
         try:
             self.kernel = _kernel.Catalog(encode(data))
         except (GridError, UnicodeEncodeError) as error:
@@ -61,6 +62,11 @@ class Catalog:
         """A table's name as a policy writes it."""
         schema, name = self.schema_of(index), self.tables[index]["name"]
         return _quote(name) if schema in (None, self.default_schema) else f"{_quote(schema)}.{_quote(name)}"
+
+    @cached_property
+    def labelled(self) -> dict[str, int]:
+        """Each table by its label."""
+        return {self.label(at): at for at in range(len(self.tables))}
 
     def sql_name(self, index: int) -> str:
         """A table's name as a statement writes it."""
@@ -106,6 +112,11 @@ class Catalog:
         stored = self.column_indexes(table)
         if written in stored:
             return [stored[written]]
+        if (table, written) not in self._searched:  # Roles repeat each other's patterns.
+            self._searched[table, written] = self._search_columns(stored, written)
+        return self._searched[table, written]
+
+    def _search_columns(self, stored: dict[str, int], written: str) -> list[int]:
         columns = {column_key(self.dialect, name): at for name, at in stored.items()}
         for spelling in self._spellings(column_key(self.dialect, written)):
             if spelling in columns:
@@ -173,6 +184,7 @@ def _fits(part: str, name: str) -> bool:
     return _glob(part, name) if is_pattern(part) else _unquote(part) == name
 
 
+@lru_cache(maxsize=4096)
 def _glob(pattern: str, name: str) -> bool:
     """Only `*` is special: names may hold brackets and question marks."""
     first, *middle, last = pattern.split("*")

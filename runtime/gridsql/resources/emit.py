@@ -6,6 +6,7 @@ booleans.
 
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 
 _PLAIN = re.compile(r"[A-Za-z_][\w ./()-]*(?<! )")
 _KEYWORDS = frozenset({"y", "n", "yes", "no", "on", "off", "true", "false", "null"})
@@ -14,7 +15,7 @@ _ESCAPES = {'"': '\\"', "\\": "\\\\", "\n": "\\n", "\t": "\\t"}
 
 def flow(value: object) -> str:
     if isinstance(value, str):
-        return value if _PLAIN.fullmatch(value) and value.lower() not in _KEYWORDS else quoted(value)
+        return _scalar(value)
     if isinstance(value, Mapping):
         return "{" + ", ".join(f"{flow(key)}: {flow(item)}" for key, item in value.items()) + "}"
     if isinstance(value, list | tuple):
@@ -22,7 +23,10 @@ def flow(value: object) -> str:
     return "null" if value is None else str(value).lower()
 
 
-def quoted(text: str) -> str:
+@lru_cache(maxsize=4096)
+def _scalar(text: str) -> str:
+    if _PLAIN.fullmatch(text) and text.lower() not in _KEYWORDS:
+        return text
     return (
         '"' + "".join(_ESCAPES.get(c) or (c if c.isprintable() else f"\\U{ord(c):08x}") for c in text) + '"'
     )

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Literal
 
-from gridsql.policy import Policy, Role
+from gridsql.policy import Catalog, Policy, Role
 from gridsql.review.access import VERBS, RoleAccess, TableAccess, role_access
 from gridsql.review.probe import restrictions
 from gridsql.review.tables import markdown_table
@@ -39,10 +39,11 @@ def diff_policies(old: Mapping[str, Policy], new: Mapping[str, Policy]) -> list[
     changes: list[Change] = []
     for name in sorted({*old, *new}):
         before, after = old.get(name), new.get(name)
-        known = _catalog_columns(before)
         was, now = (policy.roles if policy else {} for policy in (before, after))
         for role in {**now, **was}:
-            changes += _RoleDiff(name, role, known).compare(was.get(role), now.get(role))
+            changes += _RoleDiff(name, role, before.catalog if before else None).compare(
+                was.get(role), now.get(role)
+            )
     return changes
 
 
@@ -59,13 +60,6 @@ def as_markdown(changes: list[Change]) -> str:
     return markdown_table([["Policy", "Role", "Effect", "Access"], *rows]) if rows else _NO_CHANGE
 
 
-def _catalog_columns(policy: Policy | None) -> set[tuple[str, str]] | None:
-    if policy is None:
-        return None
-    tables = enumerate(policy.catalog.tables)
-    return {(policy.catalog.label(at), column["name"]) for at, table in tables for column in table["columns"]}
-
-
 def _moved(before: Iterable[str], after: Iterable[str]) -> Iterator[tuple[Effect, list[str]]]:
     was, now = dict.fromkeys(before), dict.fromkeys(after)
     if gained := [item for item in now if item not in was]:
@@ -75,9 +69,9 @@ def _moved(before: Iterable[str], after: Iterable[str]) -> Iterator[tuple[Effect
 
 
 class _RoleDiff:
-    def __init__(self, policy: str, role: str, known: set[tuple[str, str]] | None) -> None:
+    def __init__(self, policy: str, role: str, old_catalog: Catalog | None) -> None:
         self._names = policy, role
-        self._known = known
+        self._old = old_catalog
         self._changes: list[Change] = []
 
     def compare(self, old: Role | None, new: Role | None) -> list[Change]:
@@ -133,7 +127,10 @@ class _RoleDiff:
             self._restriction("values", f"literals for {table}.{name}", was, now, table, [name])
 
     def _column(self, table: str, name: str, after: TableAccess, verb: str) -> str:
-        new = self._known is not None and (table, name) not in self._known
+        old = self._old
+        new = old is not None and (
+            table not in old.labelled or name not in old.column_indexes(old.labelled[table])
+        )
         notes = ["new column"] * new + ["masked"] * (verb == "select" and name in after.masks)
         return f"{table}.{name}" + (f" ({', '.join(notes)})" if notes else "")
 

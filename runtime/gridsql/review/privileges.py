@@ -61,7 +61,7 @@ class _Script:
         self._catalog = role.catalog
         self._name = name
         self._quote = partial(quote_name, role.dialect)
-        self._indexes = {role.catalog.label(at): at for at in range(len(role.catalog.tables))}
+        self._indexes = role.catalog.labelled
         if name in _RESERVED or name.startswith(("pg_", "mysql.")):
             raise GridError(f'the database has its own use for the role name "{name}". Pass --prefix')
         if len(name.encode()) > _NAME_LIMITS[role.dialect]:

@@ -11,11 +11,13 @@ _MARKUP = re.compile(r"[\\`*\[\]<>|&~@#$!]|(?<![^\W_])_|_(?![^\W_])")
 
 def text_table(rows: list[list[str]]) -> str:
     """The first row is the heading."""
-    cells = [[printable(cell) for cell in row] for row in rows]
-    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
-    cells.insert(1, ["-" * width for width in widths])
-    padded = ([cell + " " * (widths[at] - cell_len(cell)) for at, cell in enumerate(row)] for row in cells)
-    return "\n".join("  ".join(row).rstrip() for row in padded)
+    columns = []
+    for column in zip(*rows, strict=True):
+        texts = {cell: printable(cell) for cell in set(column)}
+        width = max(map(cell_len, texts.values()))
+        padded = {cell: text + " " * (width - cell_len(text)) for cell, text in texts.items()}
+        columns.append([padded[column[0]], "-" * width, *map(padded.__getitem__, column[1:])])
+    return "\n".join("  ".join(row).rstrip() for row in zip(*columns, strict=True))
 
 
 def markdown_table(rows: list[list[str]]) -> str:
