@@ -128,6 +128,8 @@ def test_a_megabyte_schema_is_served_and_a_namespace_has_limits(platform, tenant
     tenant.policy(name="third", schema="absent")
     tenant.policy(name="x-fourth")
     assert "3 gridpolicies" in str(tenant.wait("Stalled", "QuotaExceeded", name="x-fourth"))
+    # It is compiled again every two minutes, which other tests would count.
+    platform.kube.request("DELETE", POLICY.path(tenant.key.namespace, "second"))
 
 
 @pytest.mark.parametrize(
