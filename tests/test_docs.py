@@ -2,15 +2,22 @@
 
 import re
 import shlex
+import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
 import yaml
 from typer.testing import CliRunner
 
+from gridsql import load
 from gridsql.cli import app
 from gridsql.resources import GridPolicy, GridSchema
 from gridsql.resources.server import GridServer
+from gridsql.store import open_store
+from tests.audit.answers import Server
+from tests.audit.helpers import write
+from tests.vocabularies import vocabulary
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -24,13 +31,18 @@ def blocks(language, pages=PAGES):
     ]
 
 
-def commands():
-    """Each of our commands with its output, except those that need a model or a store."""
-    sessions = (block.replace("\\\n", "") for block in blocks("console"))
-    shown = (
-        part.split("\n", 1) for session in sessions for part in re.split(r"^\$ ", session, flags=re.M)[1:]
-    )
-    return [(line, output) for line, output in shown if re.match("gridsql (?!.*--(model|store))", line)]
+def session(page):
+    """Each command of a page, with the output that it shows."""
+    texts = (block.replace("\\\n", "") for block in blocks("console", [page]))
+    return [part.split("\n", 1) for text in texts for part in re.split(r"^\$ ", text, flags=re.M)[1:]]
+
+
+def gridsql(*arguments):
+    return CliRunner().invoke(app, list(arguments), catch_exceptions=False)
+
+
+def lines(text):
+    return {" ".join(line.split()) for line in text.splitlines()} - {"..."}
 
 
 @pytest.fixture(autouse=True)
@@ -38,10 +50,33 @@ def _from_the_root(monkeypatch):
     monkeypatch.chdir(ROOT)
 
 
-@pytest.mark.parametrize(("line", "output"), commands(), ids=[line for line, _ in commands()])
-def test_a_command_prints_the_lines_shown(line, output):
-    printed = CliRunner().invoke(app, shlex.split(line, comments=True)[1:], catch_exceptions=False).output
-    assert set(output.splitlines()) - {"..."} <= set(printed.splitlines())
+@pytest.mark.parametrize("page", [page for page in PAGES if session(page)], ids=lambda page: page.name)
+def test_the_commands_of_a_page_print_the_lines_shown(page, tmp_path, monkeypatch):
+    """Those that need a model, a store or a cluster are left to other tests."""
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)
+    for line, shown in session(page):
+        if line.startswith(("cp ", "sed ")):
+            subprocess.run(line, shell=True, check=True)
+        elif re.match("gridsql (?!.*--(model|store))", line):
+            words = shlex.split(line, comments=True)[1:]
+            if ">" in words:
+                Path(words[-1]).write_text(gridsql(*words[:-2]).stdout)
+            else:
+                assert lines(shown) <= lines(gridsql(*words).output), line
+
+
+def test_the_record_on_the_audit_page_is_explained_as_shown(tmp_path):
+    """Down to its steps, whose counts belong to one vocabulary."""
+    store = open_store(tmp_path)
+    server = Server(store, load("examples/shop"), vocabulary("synthetic"))
+    generation = server.spell("SELECT count(*) FROM orders WHERE status = 'paid'")
+    record = server.answer(generation, question="How many orders are paid?", groups=["support"])
+    write(store, [record])
+    ((_, shown),) = session(ROOT / "docs" / "audit.md")
+    assert lines(shown.partition("STEP")[0]) <= lines(
+        gridsql("audit", "show", "--store", store.url, record.id).output
+    )
 
 
 @pytest.mark.parametrize("page", ["python.md", "grammars.md", "json-schema.md"])

@@ -17,7 +17,7 @@ from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 from urllib.parse import parse_qsl, urlsplit
 
 from gridsql.errors import GridError
@@ -47,10 +47,6 @@ class Corrupt(StoreError):
     """An object does not have the digest that it is stored under."""
 
 
-class Entry(NamedTuple):
-    key: str
-
-
 def digest(data: bytes) -> str:
     """BLAKE2b-256 in hex: the name of an artifact, a vocabulary or a segment."""
     return hashlib.blake2b(data, digest_size=32).hexdigest()
@@ -71,9 +67,6 @@ class Store(ABC):
     @abstractmethod
     def keys(self, prefix: str) -> Iterator[str]:
         """Everything under `prefix`, which ends in a slash, lazily and in order."""
-
-    def list(self, prefix: str) -> Iterator[Entry]:
-        return map(Entry, self.keys(prefix))
 
     @abstractmethod
     def delete(self, key: str) -> None:

@@ -185,3 +185,23 @@ def test_the_artifact_depends_on_meaning_alone_and_loads_to_the_same_verdicts():
 def test_a_damaged_artifact_is_refused(old, new, message):
     with pytest.raises(ArtifactError, match=message):
         Policy.from_artifact(compiled(ORDERS).artifact.replace(old, new, 1))
+
+
+@pytest.mark.parametrize(
+    ("mistake", "message"),
+    [
+        (lambda: gridsql.load(""), "is empty"),
+        (lambda: gridsql.load("kind: GridPolicy\n"), "not a file's content"),
+        (lambda: compiled(ORDERS).role(None), "no role"),
+        (lambda: compiled(ORDERS).role("r").check(b"SELECT 1"), "as text"),
+        (lambda: compiled(ORDERS).role("r").constraint("a/model"), "from_pretrained"),
+    ],
+)
+def test_a_wrong_kind_of_argument_is_named(mistake, message):
+    with pytest.raises(gridsql.GridError, match=message):
+        mistake()
+
+
+def test_one_group_given_as_text_is_not_taken_for_its_letters():
+    held = compiled(ORDERS, subjects=[{"kind": "Group", "name": "a"}])
+    assert [len(held.roles_for("ann", group)) for group in ("a", "sales")] == [1, 0]

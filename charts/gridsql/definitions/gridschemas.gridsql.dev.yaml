@@ -144,9 +144,11 @@ spec:
                             description: The table and columns that they point at.
                             properties:
                               schema:
+                                description: Its schema, where that is not the default one.
                                 minLength: 1
                                 type: string
                               table:
+                                description: The table.
                                 minLength: 1
                                 type: string
                               columns:
@@ -170,11 +172,11 @@ spec:
                         description: Another table of the same GridSchema.
                         properties:
                           schema:
-                            description: The schema of the referenced table, where it is not the default one.
+                            description: Its schema, where that is not the default one.
                             minLength: 1
                             type: string
                           table:
-                            description: The referenced table.
+                            description: The table.
                             minLength: 1
                             type: string
                         required:

@@ -22,9 +22,9 @@ def init(
     Example:
       gridsql init -f shop/schema.yaml > shop/policy.yaml
     """
-    from gridsql.policy.loading import Loader, pick_name
+    from gridsql.policy.loading import Loader
     from gridsql.resources.documents import Source
-    from gridsql.resources.manifests import read_manifests
+    from gridsql.resources.manifests import pick_name, read_manifests
     from gridsql.resources.policy import GridPolicy
     from gridsql.review.starter import starter_policy
 

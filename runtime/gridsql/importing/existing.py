@@ -6,10 +6,9 @@ from typing import Any
 
 from gridsql.files import replace_file
 from gridsql.importing.errors import ImportFailed
-from gridsql.policy.catalog import gather_tables
-from gridsql.policy.loading import pick_name
+from gridsql.importing.gathering import gather_tables
 from gridsql.resources.documents import Source
-from gridsql.resources.manifests import read_manifests
+from gridsql.resources.manifests import pick_name, read_manifests
 
 _DOCUMENT_START = re.compile(r"^(?=---(?:\s|$))", re.M)
 _LEADING_COMMENTS = re.compile(r"(?:---[ \t]*(?:#.*)?\n)?(?:[ \t]*(?:#.*)?\n)*")

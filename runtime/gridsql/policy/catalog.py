@@ -4,7 +4,6 @@ The tables are serialised once for the kernel. Python's own indexes are built on
 """
 
 import re
-from collections.abc import Mapping
 from functools import cached_property, lru_cache, partial
 from typing import NotRequired
 
@@ -14,12 +13,9 @@ from typing_extensions import TypedDict
 from gridsql import _kernel
 from gridsql.dialects import DEFAULT_SCHEMAS, ascii_lower, column_key, quote_name, table_key
 from gridsql.errors import GridError
-from gridsql.resources.common import Model
-from gridsql.resources.documents import Source
-from gridsql.resources.schema import Dialect, Example, GridSchema, SchemaSpec, Table
-from gridsql.resources.validation import closest, validate
-
-ConfigMaps = Mapping[str, Mapping[str, str]]
+from gridsql.importing.gathering import ConfigMaps, gather_tables
+from gridsql.resources.schema import Dialect, Example, GridSchema, Table
+from gridsql.resources.validation import closest
 
 _PART = r'"(?:[^"]|"")+"|[^".]+'
 _QUALIFIED = re.compile(rf"(?:({_PART})\.)?({_PART})")
@@ -198,10 +194,6 @@ def _glob(pattern: str, name: str) -> bool:
     return True
 
 
-class _Tables(Model):
-    tables: list[Table]
-
-
 def read_catalog(schema: GridSchema, config_maps: ConfigMaps | None = None) -> Catalog:
     """Gathers a schema's tables. `config_maps` has the data of each ConfigMap that it refers to, by name."""
     spec = schema.spec
@@ -217,32 +209,3 @@ def read_catalog(schema: GridSchema, config_maps: ConfigMaps | None = None) -> C
         return Catalog(data)
     except GridError as error:
         raise SchemaError(f'schema "{schema.metadata.name}": {error}') from None
-
-
-def gather_tables(spec: SchemaSpec, config_maps: ConfigMaps) -> list[Table]:
-    tables = list(spec.tables)
-    scripts = [("ddl", spec.ddl)] if spec.ddl else []
-    for ref in spec.config_map_refs:
-        data = config_maps.get(ref.name)
-        if data is None:
-            raise SchemaError(f'ConfigMap "{ref.name}" was not found in its namespace')
-        if ref.key and ref.key not in data:
-            raise SchemaError(f'ConfigMap "{ref.name}" has no key "{ref.key}"')
-        for key in [ref.key] if ref.key else sorted(data):
-            if key.endswith((".sql", ".ddl")) or key == "ddl":
-                scripts.append((f"{ref.name}/{key}", data[key]))
-            else:
-                tables += _listed_tables(Source(f"{ref.name}/{key}", data[key]))
-    if scripts:
-        from gridsql.importing.ddl import read_ddl  # its patterns take longer to compile than a policy does
-
-        tables += read_ddl(scripts, spec.dialect, spec.default_schema)
-    return tables
-
-
-def _listed_tables(source: Source) -> list[Table]:
-    tables = []
-    for index, document in enumerate(source.documents()):
-        wrapped = document if isinstance(document, dict) else {"tables": document}
-        tables += validate(_Tables, wrapped, partial(source.locate, index)).tables
-    return tables

@@ -7,8 +7,9 @@ takes away whatever it leaves in doubt.
 import re
 
 from gridsql.errors import GridError
+from gridsql.importing.gathering import ConfigMaps
 from gridsql.policy.attributes import AttributeDenied, Declaration, convert, typed
-from gridsql.policy.catalog import Catalog, ConfigMaps, read_catalog
+from gridsql.policy.catalog import Catalog, read_catalog
 from gridsql.policy.findings import Finding
 from gridsql.policy.grants import GrantResolver
 from gridsql.policy.policy import Policy

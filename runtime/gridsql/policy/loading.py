@@ -1,12 +1,10 @@
 """Compiles the policies in a set of manifests, each against the schema that it names."""
 
-from collections.abc import Iterable
-
 from gridsql.policy.catalog import Catalog, SchemaError, read_catalog
 from gridsql.policy.compile import compile_policy
 from gridsql.policy.policy import Policy
 from gridsql.resources.common import ManifestError
-from gridsql.resources.manifests import Manifests, ManifestSource, read_manifests
+from gridsql.resources.manifests import Manifests, ManifestSource, pick_name, read_manifests
 from gridsql.resources.policy import GridPolicy
 from gridsql.resources.schema import GridSchema
 from gridsql.resources.validation import did_you_mean
@@ -54,15 +52,3 @@ class Loader:
             hint = did_you_mean(key, self.manifests.schemas) or " Give its file too, or a folder with both."
             raise ManifestError(f'{where}: GridSchema "{key}" is not among the manifests.{hint}')
         return compile_policy(self.catalog(self.manifests.schemas[key]), policy)
-
-
-def pick_name(kind: str, available: Iterable[str], name: str | None) -> str:
-    """The one resource that `name` stands for. The namespace, or the whole name, may be left out."""
-    keys = list(available)
-    found = [name] if name in keys else [key for key in keys if name in (None, key.rpartition("/")[2])]
-    if len(found) == 1:
-        return str(found[0])
-    if not keys:
-        raise ManifestError(f"the manifests hold no {kind}")
-    problem = f"several {kind} resources fit" if found else f'no {kind} is called "{name}"'
-    raise ManifestError(f"{problem}. Name one of: {', '.join(keys)}")

@@ -55,7 +55,9 @@ class Policy:
 
     def role(self, name: str) -> Role:
         if name not in self.roles:
-            hint = did_you_mean(name, self.roles) or f" Its roles are: {', '.join(self.roles) or 'none'}."
+            hint = (
+                did_you_mean(str(name), self.roles) or f" Its roles are: {', '.join(self.roles) or 'none'}."
+            )
             raise UnknownRole(f'policy "{self.name}" has no role "{name}".{hint}')
         return self.roles[name]
 

@@ -124,6 +124,8 @@ class Role:
 
     def constraint(self, vocab: "_kernel.Vocabulary") -> "_kernel.Constraint":
         """The token masks under which a model writes only what this role may run, or the refusal."""
+        if not isinstance(vocab, _kernel.Vocabulary):
+            raise GridError("constraint takes a Vocabulary, such as Vocabulary.from_pretrained(model) gives")
         return self.kernel.constraint(vocab)
 
     def resolve_attributes(

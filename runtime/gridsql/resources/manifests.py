@@ -113,13 +113,27 @@ def salvage_manifests(source: ManifestSource) -> tuple[Manifests, list[str]]:
     return manifests, problems
 
 
+def pick_name(kind: str, available: Iterable[str], name: str | None) -> str:
+    """The one resource that `name` stands for. The namespace, or the whole name, may be left out."""
+    keys = list(available)
+    found = [name] if name in keys else [key for key in keys if name in (None, key.rpartition("/")[2])]
+    if len(found) == 1:
+        return str(found[0])
+    if not keys:
+        raise ManifestError(f"the manifests hold no {kind}")
+    problem = f"several {kind} resources fit" if found else f'no {kind} is called "{name}"'
+    raise ManifestError(f"{problem}. Name one of: {', '.join(keys)}")
+
+
 def _flatten(source: ManifestSource | None, seen: set[Path]) -> Iterator[Path | Mapping[str, Any]]:
     if isinstance(source, Mapping):
         yield source
     elif isinstance(source, bytes) or (isinstance(source, str) and not {"\n", "\0"}.isdisjoint(source)):
         raise ManifestError("expected a path, not a file's content. Parse that with yaml.safe_load_all first")
+    elif source == "":
+        raise ManifestError("the path of the manifests is empty")
     elif isinstance(source, str | os.PathLike):
-        for path in manifest_files(Path(source)):
+        for path in manifest_files(Path(os.path.expanduser(source))):
             if (real := path.resolve()) not in seen:
                 seen.add(real)
                 yield path

@@ -38,10 +38,9 @@ class Column(TypedDict):
 class TableRef(TypedDict):
     """Another table of the same GridSchema."""
 
-    schema: NotRequired[Name]
-    """The schema of the referenced table, where it is not the default one."""
-    table: Name
-    """The referenced table."""
+    # A subclass would not inherit docstrings.
+    schema: NotRequired[Annotated[Name, Field(description="Its schema, where that is not the default one.")]]
+    table: Annotated[Name, Field(description="The table.")]
 
 
 @_closed
