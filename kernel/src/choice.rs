@@ -1,5 +1,5 @@
 //! One of a finite set of strings. The state is a trie node, so a step is a look-up whatever the
-//! set's size. A node's tokens are listed when it is first reached: most nodes never are.
+//! set's size. Most nodes' tokens are listed only when they are first reached, since most never are.
 
 use std::sync::{Arc, OnceLock};
 
@@ -7,11 +7,12 @@ use crate::cache::Cache;
 use crate::error::{Error, Result};
 use crate::language::Language;
 use crate::mask::Mask;
-use crate::names::NameTrie;
+use crate::names::{NameTrie, WIDE};
 use crate::vocabulary::{TokenTrie, Vocabulary};
 
 const MAX_BYTES: usize = 1 << 26;
 const CACHE_BYTES: usize = 1 << 24;
+const MAX_WARMED: usize = 4_096;
 const UNREACHABLE: u32 = u32::MAX;
 
 pub struct Choice {
@@ -52,7 +53,18 @@ impl Choice {
         if !choice.within(NameTrie::ROOT, UNREACHABLE) {
             return Err(Error::new("the vocabulary's tokens cannot spell any value of the choice"));
         }
+        choice.warm();
         Ok(choice)
+    }
+
+    /// Lists the tokens where the values fork widely, and one byte before, where a token like `_id` starts.
+    fn warm(&self) {
+        let wide = |node| self.values.children(node).len() >= WIDE;
+        let early = |&node: &u32| wide(node) || self.values.children(node).any(|(_, child)| wide(child));
+        (0..self.values.nodes() as u32)
+            .filter(early)
+            .take(MAX_WARMED)
+            .for_each(|node| drop(self.mask(&node)));
     }
 
     /// Calls `visit(tokens, next node)` for each way on from `node`.

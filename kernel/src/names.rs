@@ -6,14 +6,34 @@
 
 use std::ops::Range;
 
+/// Where a trie forks this many ways, listing its tokens is slow enough to be done ahead of time.
+pub const WIDE: usize = 6;
+/// The bytes from here to `DEL`: the letters and `_`.
+const LETTERS: u8 = 0x40;
+
 #[derive(Clone, Copy, Default)]
+#[repr(align(32))]
 struct Node {
+    /// A bit for each child among `LETTERS`, so that most steps read nothing but this node.
+    letters: u64,
     first_child: u32,
-    children: u32,
+    children: u16,
+    /// The children that come before `LETTERS`.
+    low: u16,
     /// Ranks `start..longer` end at this node, and `longer..end` go on.
     start: u32,
     longer: u32,
     end: u32,
+}
+
+impl Node {
+    #[inline]
+    fn new(first_child: u32, labels: &[u8], start: u32, longer: u32, end: u32) -> Self {
+        let low = labels.partition_point(|&label| label < LETTERS);
+        let letters = labels[low..].iter().take_while(|label| label.is_ascii());
+        let letters = letters.fold(0, |bits, label| bits | 1 << (label - LETTERS));
+        Self { letters, first_child, children: labels.len() as u16, low: low as u16, start, longer, end }
+    }
 }
 
 pub struct NameTrie {
@@ -31,7 +51,6 @@ impl NameTrie {
     pub fn new<'a>(names: impl IntoIterator<Item = (&'a [u8], u32)>) -> Self {
         let mut names: Vec<_> = names.into_iter().map(|(bytes, id)| (head(bytes), bytes, id)).collect();
         names.sort_unstable();
-        let shared = |a: &[u8], b: &[u8]| a.iter().zip(b).take_while(|(a, b)| a == b).count();
         let size = 1 + names.iter().map(|name| name.1.len()).sum::<usize>()
             - names.windows(2).map(|pair| shared(pair[0].1, pair[1].1)).sum::<usize>();
         let (mut nodes, mut labels) = (Vec::with_capacity(size), Vec::with_capacity(size));
@@ -46,12 +65,12 @@ impl NameTrie {
                 let mut last = at;
                 for &byte in &name[depth..] {
                     let first_child = nodes.len() as u32;
-                    nodes[last] = Node { first_child, children: 1, start, longer: start, end };
+                    nodes[last] = Node::new(first_child, &[byte], start, start, end);
                     last = nodes.len();
                     nodes.push(Node::default());
                     labels.push(byte);
                 }
-                nodes[last] = Node { first_child: 0, children: 0, start, longer: end, end };
+                nodes[last] = Node::new(0, &[], start, end, end);
                 continue;
             }
             let ended = below.iter().take_while(|name| name.1.len() == depth).count();
@@ -64,8 +83,7 @@ impl NameTrie {
                 rank = end;
             }
             open.extend((first_child..nodes.len()).rev().map(|child| (child, depth + 1)));
-            let children = (nodes.len() - first_child) as u32;
-            nodes[at] = Node { first_child: first_child as u32, children, start, longer, end };
+            nodes[at] = Node::new(first_child as u32, &labels[first_child..], start, longer, end);
         }
         Self { nodes: nodes.into(), labels: labels.into(), ids: names.iter().map(|name| name.2).collect() }
     }
@@ -77,6 +95,11 @@ impl NameTrie {
 
     #[inline]
     pub fn child(&self, node: u32, byte: u8) -> Option<u32> {
+        if (LETTERS..0x80).contains(&byte) {
+            let (node, bit) = (&self.nodes[node as usize], 1 << (byte - LETTERS));
+            let index = u32::from(node.low) + (node.letters & (bit - 1)).count_ones();
+            return (node.letters & bit != 0).then_some(node.first_child + index);
+        }
         let (first, labels) = self.edges(node);
         let index = match labels.len() {
             0..=8 => labels.iter().position(|&label| label == byte)?,
@@ -105,11 +128,17 @@ impl NameTrie {
         node.start as usize..node.end as usize
     }
 
-    /// The ids of the strings that end at `node`.
+    /// The ranks of the strings that end at `node`.
+    #[inline]
+    pub fn ending(&self, node: u32) -> Range<usize> {
+        let node = &self.nodes[node as usize];
+        node.start as usize..node.longer as usize
+    }
+
+    /// Their ids.
     #[inline]
     pub fn ends(&self, node: u32) -> &[u32] {
-        let node = &self.nodes[node as usize];
-        &self.ids[node.start as usize..node.longer as usize]
+        &self.ids[self.ending(node)]
     }
 
     /// The ids of the strings that end at or below `node`, by rank.
@@ -132,13 +161,21 @@ impl NameTrie {
     #[inline]
     fn edges(&self, node: u32) -> (u32, &[u8]) {
         let Node { first_child, children, .. } = self.nodes[node as usize];
-        (first_child, &self.labels[first_child as usize..(first_child + children) as usize])
+        (first_child, &self.labels[first_child as usize..][..children.into()])
     }
+}
+
+/// How many bytes both start with.
+pub fn shared(a: &[u8], b: &[u8]) -> usize {
+    a.iter().zip(b).take_while(|(a, b)| a == b).count()
 }
 
 /// The first eight bytes as a number that sorts as they do, which spares most string comparisons.
 #[inline]
 pub fn head(bytes: &[u8]) -> u64 {
+    if let Some(first) = bytes.first_chunk() {
+        return u64::from_be_bytes(*first);
+    }
     bytes.iter().zip((0..64).step_by(8).rev()).fold(0, |head, (&byte, shift)| head | u64::from(byte) << shift)
 }
 

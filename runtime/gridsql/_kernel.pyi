@@ -76,7 +76,10 @@ SQL_VERSION: int
 
 @final
 class Catalog:
-    def __new__(cls, json: bytes) -> Catalog: ...
+    def __new__(cls, json: bytes, cache: tuple[str, int] | None = None) -> Catalog:
+        """Catalogs with the same `cache`, a name and a limit in bytes, keep their names' masks in one."""
+    @property
+    def cache_bytes(self) -> int: ...
 
 @final
 class Role:

@@ -10,7 +10,7 @@ use super::matcher::PyConstraint;
 use super::vocabulary::PyVocabulary;
 use crate::sql::catalog::Catalog;
 use crate::sql::check::check;
-use crate::sql::generate::Env;
+use crate::sql::generate::{Env, Tenant};
 use crate::sql::problem::Span;
 use crate::sql::role::Role;
 use crate::sql::secure::Value;
@@ -21,8 +21,15 @@ pub struct PyCatalog(Arc<Catalog>);
 #[pymethods]
 impl PyCatalog {
     #[new]
-    fn new(py: Python<'_>, json: &[u8]) -> PyResult<Self> {
-        Ok(Self(detached(py, || Catalog::from_json(json))??))
+    #[pyo3(signature = (json, cache=None))]
+    fn new(py: Python<'_>, json: &[u8], cache: Option<(String, usize)>) -> PyResult<Self> {
+        let tenant = cache.map(|(name, limit)| Tenant::named(name, limit)).unwrap_or_default();
+        Ok(Self(detached(py, || Catalog::of_tenant(json, tenant))??))
+    }
+
+    #[getter]
+    fn cache_bytes(&self) -> usize {
+        self.0.tenant.bytes()
     }
 }
 

@@ -7,6 +7,7 @@ use serde::Deserialize;
 
 use super::Name;
 use super::dialect::{Class, Dialect};
+use super::generate::Tenant;
 use super::problem::shown;
 use crate::error::{Error, Result};
 
@@ -31,7 +32,7 @@ pub struct Catalog {
     pub home: Option<Name>,
     /// What the masks of its roles share.
     #[serde(skip)]
-    pub(super) tenant: super::generate::Tenant,
+    pub tenant: Arc<Tenant>,
 }
 
 #[derive(Deserialize)]
@@ -68,8 +69,13 @@ impl Column {
 
 impl Catalog {
     pub fn from_json(json: &[u8]) -> Result<Arc<Self>> {
+        Self::of_tenant(json, Arc::default())
+    }
+
+    pub fn of_tenant(json: &[u8], tenant: Arc<Tenant>) -> Result<Arc<Self>> {
         let mut catalog: Self = serde_json::from_slice(json)
             .map_err(|error| Error(format!("the catalog cannot be read: {error}")))?;
+        catalog.tenant = tenant;
         let dialect = catalog.dialect;
         let key = |name: &Name| dialect.key(Class::Relation, name, true);
         catalog.default_schema = catalog.default_schema.or(dialect.default_schema().map(Name::from));

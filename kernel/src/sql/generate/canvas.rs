@@ -1,40 +1,42 @@
-//! A mask is painted from shared lists of tokens, straight into the caller's row.
-
-use std::ops::Range;
-use std::sync::Arc;
+//! A mask is painted from shared sets of tokens, straight into the caller's row.
 
 use smallvec::SmallVec;
+use std::sync::Arc;
 
 use crate::mask::{Row, set};
 
-/// From this many tokens on, copying a dense row is quicker than clearing one and setting them.
-pub const COPIED: usize = 200;
-/// From this many on, merging one is quicker than setting them too.
-pub const MERGED: usize = 600;
+/// Setting one bit takes as long as copying this many words.
+const WORDS_PER_BIT: i64 = 12;
 
+/// Vocabularies put their short and common tokens first, so a set is dense at the start and thins out.
 #[derive(Default)]
 pub struct Tokens {
-    pub list: Box<[u32]>,
-    /// The same tokens. From `MERGED` on, the list may be left empty.
-    pub row: Option<Arc<Row>>,
-    /// Trie nodes whose tokens finish a name and go on. What follows depends on that name, so each
-    /// is tried on the live state. Real vocabularies have next to none.
+    /// The first words of a row.
+    pub head: Option<Arc<Row>>,
+    pub rest: Box<[u32]>,
+    /// The tokens that finish a name and go on. What follows depends on that name, so each is tried on
+    /// the live state. Real vocabularies have next to none.
     pub doubtful: Box<[u32]>,
 }
 
 impl Tokens {
-    pub fn listed(list: Vec<u32>, doubtful: Vec<u32>) -> Self {
-        let row = (list.len() >= 2 * MERGED).then(|| {
-            let mut row = Row::new(list.iter().max().map_or(0, |&last| last as usize / 32 + 1));
-            list.iter().for_each(|&token| row.set(token));
-            Arc::new(row)
-        });
-        Self { list: list.into(), row, doubtful: doubtful.into() }
+    /// Cuts the row where painting costs least.
+    pub fn new(mut row: Row, doubtful: Vec<u32>) -> Self {
+        let (mut gain, mut best, mut cut) = (0, 0, 0);
+        for (word, length) in row.0.iter().zip(1..) {
+            gain += i64::from(word.count_ones()) * WORDS_PER_BIT - 1;
+            if gain > best {
+                (best, cut) = (gain, length);
+            }
+        }
+        let head = (cut > 0).then(|| Arc::new(Row(row.0[..cut].into())));
+        row.0[..cut].fill(0);
+        Self { head, rest: row.tokens().collect(), doubtful: doubtful.into() }
     }
 
     pub fn bytes(&self) -> usize {
-        let row = self.row.as_ref().map_or(0, |row| row.bytes());
-        size_of::<Self>() + size_of_val(&*self.list) + size_of_val(&*self.doubtful) + row
+        let head = self.head.as_ref().map_or(0, |head| head.bytes());
+        size_of::<Self>() + head + size_of_val(&*self.rest) + size_of_val(&*self.doubtful)
     }
 }
 
@@ -68,32 +70,16 @@ impl<'a> Canvas<'a> {
 
     #[inline]
     pub fn paint(&mut self, tokens: &Tokens) {
-        match &tokens.row {
+        match &tokens.head {
             Some(dense) if std::mem::take(&mut self.stale) => {
                 let (head, tail) = self.row.split_at_mut(dense.0.len());
-                head.copy_from_slice(&dense.0);
                 tail.fill(0);
+                head.copy_from_slice(&dense.0);
             }
-            Some(dense) if !(1..MERGED).contains(&tokens.list.len()) => {
-                self.row.iter_mut().zip(&dense.0).for_each(|(word, more)| *word |= more);
-            }
-            _ => self.list(&tokens.list),
+            Some(dense) => self.row.iter_mut().zip(&dense.0).for_each(|(word, more)| *word |= more),
+            None => {}
         }
-        tokens.doubtful.iter().for_each(|&node| self.doubtful.push(node));
-    }
-
-    /// `skipped` are ascending ranges of the list.
-    #[inline]
-    pub fn paint_except(&mut self, tokens: &Tokens, skipped: &[Range<u32>]) {
-        if skipped.is_empty() {
-            return self.paint(tokens);
-        }
-        let mut from = 0;
-        for range in skipped {
-            self.list(&tokens.list[from..range.start as usize]);
-            from = range.end as usize;
-        }
-        self.list(&tokens.list[from..]);
-        self.doubtful.extend_from_slice(&tokens.doubtful);
+        self.list(&tokens.rest);
+        tokens.doubtful.iter().for_each(|&token| self.doubtful.push(token));
     }
 }

@@ -132,7 +132,7 @@ impl Writer<'_> {
     fn name(&mut self) -> Option<()> {
         let styles = [Style::Bare, Style::Quoted(self.env.dialect.quotes()[0])];
         let node = self.cursor.next.as_ref().unwrap_or(&self.cursor.node).clone();
-        let hole = holes(self.env, &node.config, node.follow, Style::Bare).next()?;
+        let hole = holes(self.env, &node.config, node.place.follow, Style::Bare).next()?;
         let mut names = Vec::new();
         if node.config.pattern(self.env, hole).is_none() {
             let mut collect = |offer: Offer| {
@@ -178,7 +178,7 @@ impl Writer<'_> {
             // A keyword that could have been a name: only the grammar's other way is left.
             Hook::Column => {
                 let node = self.cursor.next.as_ref()?;
-                if node.follow.contains(Hole::String as Terminal) { "''" } else { "(" }.into()
+                if node.takes(Hole::String as Terminal) { "''" } else { "(" }.into()
             }
             Hook::Star => return self.name(),
             Hook::Using => "ON".into(),

@@ -237,16 +237,20 @@ impl Config {
         shifts
     }
 
-    /// All that symbols and literals can depend on, until one closes this query: the stack down to its
-    /// `SELECT`, and a summary of the scope. It holds no name.
-    pub fn key(&self, env: &Env, key: &mut Key) {
+    /// The entries down to this query's `SELECT`, on which symbols and literals depend until one closes it.
+    pub fn query_depth(&self, env: &Env) -> usize {
+        let select =
+            self.stack.iter().rposition(|entry| env.rules.state(entry.state).hook == Some(Hook::Select));
+        self.stack.len() - select.unwrap_or(0)
+    }
+
+    /// Adds a summary of the scope, and the top `depth` entries. Neither holds a name.
+    #[inline]
+    pub fn key(&self, env: &Env, depth: usize, key: &mut Key) {
         key.push(self.scope.summary(env));
-        for entry in self.stack.iter().rev() {
+        key.extend(self.stack[self.stack.len() - depth..].iter().map(|entry| {
             let bytes = u16::from_le_bytes([entry.min, entry.max]);
-            key.push(u64::from(entry.state) << 48 | u64::from(bytes) << 32 | u64::from(entry.flags.bits()));
-            if env.rules.state(entry.state).hook == Some(Hook::Select) {
-                break;
-            }
-        }
+            u64::from(entry.state) << 48 | u64::from(bytes) << 32 | u64::from(entry.flags.bits())
+        }));
     }
 }

@@ -9,6 +9,7 @@ use super::Env;
 use super::config::{Config, Entry};
 use super::names::Style;
 use super::pattern::Pattern;
+use super::place::Place;
 use super::word::Word;
 use super::words::holes;
 use crate::sql::REFUSAL;
@@ -22,20 +23,29 @@ const MAX_SPACES: u8 = 40;
 /// A configuration between two lexemes.
 pub struct Node {
     pub config: Config,
-    /// Never empty.
-    pub follow: Terminals,
+    pub place: Arc<Place>,
 }
 
 impl Node {
-    pub fn new(env: &Env, config: Config) -> Option<Arc<Self>> {
-        let follow = config.follow(env);
-        (!follow.is_empty()).then(|| Arc::new(Self { config, follow }))
+    /// The node after `change`, unless that fails or nothing can follow it.
+    #[inline]
+    pub fn then(&self, env: &Env, change: impl FnOnce(&mut Config) -> Option<()>) -> Option<Arc<Self>> {
+        // A configuration is large, so it changes where it will stay.
+        let mut next = Arc::new(Self { config: self.config.clone(), place: self.place.clone() });
+        let node = Arc::get_mut(&mut next).expect("it is new");
+        change(&mut node.config)?;
+        node.place = env.shared.place(env, &node.config);
+        (!node.place.follow.is_empty()).then_some(next)
+    }
+
+    #[inline]
+    pub fn takes(&self, terminal: Terminal) -> bool {
+        self.place.follow.contains(terminal)
     }
 
     pub fn shift(&self, env: &Env, terminal: Terminal, entry: Entry) -> Option<Arc<Self>> {
-        let mut config = self.follow.contains(terminal).then(|| self.config.clone())?;
-        config.shift(env, terminal, entry).ok()?;
-        Self::new(env, config)
+        self.takes(terminal).then_some(())?;
+        self.then(env, |config| config.shift(env, terminal, entry).ok())
     }
 }
 
@@ -96,11 +106,19 @@ pub type Trail<'a> = &'a mut dyn FnMut(Terminal);
 impl Cursor {
     pub fn start(env: &Env) -> Self {
         let config = Config::start();
-        Self::at(Arc::new(Node { follow: config.follow(env), config }), Lexeme::Gap(After::Spaces(0, false)))
+        Self::at(
+            Arc::new(Node { place: env.shared.place(env, &config), config }),
+            Lexeme::Gap(After::Spaces(0, false)),
+        )
     }
 
     pub fn at(node: Arc<Node>, lexeme: Lexeme) -> Self {
         Self { node, lexeme, spaces: 0, next: None }
+    }
+
+    /// Just after the operand that led to `node`.
+    pub fn after(node: &Arc<Node>) -> Self {
+        Self::at(node.clone(), Lexeme::Gap(After::Operand))
     }
 
     pub fn is_start(&self) -> bool {
@@ -153,7 +171,7 @@ impl Cursor {
     }
 
     pub fn can_end(&self) -> bool {
-        let ends = |node: &Arc<Node>| node.follow.contains(Hole::End as Terminal);
+        let ends = |node: &Arc<Node>| node.takes(Hole::End as Terminal);
         match &self.lexeme {
             Lexeme::Gap(_) | Lexeme::TextEnd => ends(&self.node),
             Lexeme::Word(_) => self.next.as_ref().is_some_and(ends),
@@ -211,7 +229,8 @@ impl Cursor {
                 if let After::Spaces(spaces, broken) = after { (spaces, broken) } else { (0, false) };
             self.lexeme = Lexeme::Gap(After::Spaces(spaces + 1, broken || byte == b'\n'));
             // A dot touches both its names.
-            let dotted = after == After::Symbol(b'.') || self.node.follow == Terminals::of(env.rules.dot);
+            let dotted =
+                after == After::Symbol(b'.') || self.node.place.follow == Terminals::of(env.rules.dot);
             return (spaces < MAX_SPACES && !dotted).then_some(());
         }
         let style = match byte {
@@ -230,7 +249,7 @@ impl Cursor {
         (after != After::Operand).then_some(())?;
         let config = &self.node.config;
         let free = || {
-            holes(env, config, self.node.follow, style)
+            holes(env, config, self.node.place.follow, style)
                 .any(|hole| matches!(config.pattern(env, hole), Some(Pattern::Text { .. })))
         };
         self.lexeme = if config.stack.len() == 1 && byte == REFUSAL.as_bytes()[0] {
@@ -252,7 +271,7 @@ impl Cursor {
     ) -> impl Iterator<Item = (&'static [u8], Terminal)> + 'a {
         let all = env.rules.symbols.iter().copied();
         all.filter(move |&(spelling, terminal)| {
-            spelling[0] == text[0] && self.node.follow.contains(terminal) && spelling.starts_with(text)
+            spelling[0] == text[0] && self.node.takes(terminal) && spelling.starts_with(text)
         })
     }
 

@@ -4,7 +4,7 @@
 use super::Env;
 use super::canvas::Canvas;
 use super::config::{Config, Entry, Flags};
-use super::cursor::{After, Cursor, Lexeme, Node};
+use super::cursor::{Cursor, Lexeme};
 use super::names::Style;
 use super::pattern::Pattern;
 use super::piece::{STRING_IN_DOUBLE_QUOTES, Then};
@@ -30,7 +30,7 @@ pub fn fill(env: &Env, cursor: &Cursor, row: &mut [u32]) {
     }
     let doubtful = std::mem::take(&mut canvas.doubtful);
     let row = canvas.row();
-    for &token in doubtful.iter().flat_map(|&node| env.vocabulary.trie().below(node)) {
+    for &token in &doubtful {
         let (word, bit) = (&mut row[token as usize / 32], 1 << (token % 32));
         *word = if cursor.advance(env, env.vocabulary.token(token)).is_some() {
             *word | bit
@@ -52,18 +52,25 @@ fn cross(env: &Env, cursor: &Cursor, site: &Site, canvas: &mut Canvas) {
             Then::Operand { starts_key } => operands(env, &config.scope, starts_key, &mut paint),
             Then::Member => members(env, &config.scope, &config.scope.relation, &mut paint),
             Then::Name(hole) if opening.path.is_empty() => config.offers(env, hole, &mut paint),
-            Then::Name(hole) => follow_path(env, config, &opening.path).offers(env, hole, &mut paint),
+            Then::Name(hole) => {
+                let mut config = config.clone();
+                follow_path(env, &mut config, &opening.path);
+                config.offers(env, hole, &mut paint);
+            }
             Then::Outer => {
-                if let Some(node) = Node::new(env, follow_path(env, config, &opening.path)) {
-                    cross(env, &Cursor::at(node, Lexeme::Gap(After::Operand)), &opening.site, canvas);
+                let close = |config: &mut _| {
+                    follow_path(env, config, &opening.path);
+                    Some(())
+                };
+                if let Some(node) = cursor.node.then(env, close) {
+                    cross(env, &Cursor::after(&node), &opening.site, canvas);
                 }
             }
         }
     }
 }
 
-fn follow_path(env: &Env, config: &Config, path: &[Terminal]) -> Config {
-    let mut config = config.clone();
+fn follow_path(env: &Env, config: &mut Config, path: &[Terminal]) {
     for &terminal in path {
         let shifted = match terminal {
             STRING_IN_DOUBLE_QUOTES => config.shift(env, Hole::String as Terminal, Entry::with(Flags::WHOLE)),
@@ -71,20 +78,22 @@ fn follow_path(env: &Env, config: &Config, path: &[Terminal]) -> Config {
         };
         shifted.expect("a piece's key holds all that its paths depend on");
     }
-    config
 }
 
 fn paint_word(env: &Env, cursor: &Cursor, word: &Word, canvas: &mut Canvas) {
     let (node, trie) = (&cursor.node, env.vocabulary.trie());
-    let after = |node: &_| Cursor::at(std::sync::Arc::clone(node), Lexeme::Gap(After::Operand));
     let quote = word.style.closing().and_then(|quote| trie.child(TokenTrie::ROOT, quote));
     if word.closed {
-        cursor.next.as_ref().inspect(|next| cross(env, &after(next), env.shared.root(Style::Bare), canvas));
-        return canvas.doubtful.extend(quote.filter(|_| word.may_grow(env, node)));
+        cursor
+            .next
+            .as_ref()
+            .inspect(|next| cross(env, &Cursor::after(next), env.shared.root(Style::Bare), canvas));
+        let doubling = quote.filter(|_| word.may_grow(env, node));
+        return canvas.doubtful.extend_from_slice(doubling.map_or(&[], |quote| trie.below(quote)));
     }
     let paint = |offer: Offer, canvas: &mut Canvas| {
         let names = word.range(offer.set);
-        if names.len() > 1 || names.clone().any(|at| offer.set.keys[at].len() > word.text.len()) {
+        if word.falls_short(offer.set, &names) {
             env.spellings_after(offer.set, names, word).paint(offer.set, offer.except, canvas);
         }
     };
@@ -94,7 +103,7 @@ fn paint_word(env: &Env, cursor: &Cursor, word: &Word, canvas: &mut Canvas) {
         if let Pattern::Text { .. } = pattern {
             // SQLite's double-quoted string. A token that adds only symbols and closes it makes no name but an odd one.
             let string = node.shift(env, Hole::String as Terminal, Entry::with(Flags::WHOLE));
-            string.inspect(|string| cross(env, &after(string), &inside.exits, canvas));
+            string.inspect(|string| cross(env, &Cursor::after(string), &inside.exits, canvas));
             paint(Offer::new(&env.index().odd, Flags::empty()), canvas);
         }
     }
@@ -103,11 +112,11 @@ fn paint_word(env: &Env, cursor: &Cursor, word: &Word, canvas: &mut Canvas) {
             cursor
                 .next
                 .as_ref()
-                .inspect(|next| cross(env, &after(next), env.shared.root(Style::Bare), canvas));
+                .inspect(|next| cross(env, &Cursor::after(next), env.shared.root(Style::Bare), canvas));
         }
         Some(closing) => {
             let closed = word.closed().commit(env, node);
-            closed.inspect(|next| cross(env, &after(next), env.shared.closed(closing), canvas));
+            closed.inspect(|next| cross(env, &Cursor::after(next), env.shared.closed(closing), canvas));
         }
     }
     word.offers(env, node, &mut |offer| paint(offer, canvas));

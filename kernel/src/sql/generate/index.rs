@@ -207,6 +207,19 @@ impl Index {
         })
     }
 
+    /// How many may be selected from.
+    pub fn table_count(&self) -> usize {
+        self.tables[Verb::Select as usize].schemas.iter().map(|schema| schema.columns.len()).sum()
+    }
+
+    /// Of each of them.
+    pub fn table_columns<'a>(&'a self, role: &'a Role) -> impl Iterator<Item = &'a Columns> {
+        self.tables[Verb::Select as usize].schemas.iter().flat_map(move |schema| {
+            (0..schema.columns.len() as u32)
+                .map(move |table| &**self.columns(role, Verb::Select, schema, table))
+        })
+    }
+
     /// The columns that the write in this scope may give a value.
     pub fn writable<'a>(&self, scope: &'a Scope) -> &'a NameSet {
         scope.frame.sources[0].columns.writable.as_ref().expect("the scope is a write's")
@@ -262,7 +275,7 @@ impl Index {
             let fits =
                 |fields: &&Arc<Fields>| owed.clone().all(|key| matches!(fields.find(key), Found::One(_)));
             let tables: Vec<_> = rarest.iter().map(fields).filter(fits).collect();
-            if tables.len() == schemas.iter().map(|schema| schema.columns.len()).sum::<usize>() {
+            if tables.len() == self.table_count() {
                 return self.all.names.clone();
             }
             let readable = tables.into_iter().flat_map(|fields| fields.iter().filter(|field| field.readable));

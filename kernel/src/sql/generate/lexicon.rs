@@ -9,12 +9,13 @@ use rustc_hash::FxHashMap;
 use super::config::{Entry, Flags};
 use super::names::{NameSet, Sort, fresh_id};
 use super::rules::{Hook, Rules};
+use super::word::Word;
 use crate::cache::Cache;
 use crate::sql::Name;
 use crate::sql::dialect::Dialect;
 use crate::sql::functions::{Functions, Signature, Use};
 use crate::sql::role::Role;
-use crate::sql::syntax::Terminals;
+use crate::sql::syntax::{Purpose, Syntax, Terminal, Terminals};
 
 const CACHE_BYTES: usize = 16 << 20;
 /// Those that are valid only in some places, or only with literal arguments. `check` takes them.
@@ -41,8 +42,18 @@ pub struct Lexicon {
     pub types: NameSet,
     /// The keywords of functions that are not granted.
     pub banned: Terminals,
-    /// The stack entry of each function.
-    pub calls: FxHashMap<Name, Entry>,
+    /// Every word that means something, whatever the catalog, and what each means.
+    pub words: NameSet,
+    meanings: Box<[Meaning]>,
+}
+
+pub struct Meaning {
+    pub keyword: Option<Terminal>,
+    /// A function's stack entry.
+    pub call: Option<Entry>,
+    pub reserved: bool,
+    /// It is an alias only after `AS`.
+    pub needs_as: bool,
 }
 
 impl Lexicon {
@@ -55,9 +66,17 @@ impl Lexicon {
         match &role.functions {
             Cow::Borrowed(_) => BUILT_IN[dialect as usize].get_or_init(build).clone(),
             Cow::Owned(functions) => CHOSEN.get_or_insert_with((dialect, functions.clone()), || {
-                (build(), 256 * functions.iter().count())
+                (build(), (128 << 10) + 256 * functions.iter().count())
             }),
         }
+    }
+
+    #[inline]
+    pub fn meaning(&self, word: &Word) -> &Meaning {
+        let at = word.range(&self.words).next().filter(|&at| self.words.keys[at].len() == word.text.len());
+        at.map_or(&Meaning { keyword: None, call: None, reserved: false, needs_as: false }, |at| {
+            &self.meanings[at]
+        })
     }
 
     fn new(dialect: Dialect, functions: &Functions) -> Self {
@@ -79,6 +98,20 @@ impl Lexicon {
         let granted = |terminal: &usize| {
             rules.syntax.spellings[*terminal].iter().all(|name| functions.get(name).is_some())
         };
+        let (known, checked) = (dialect.words(), Syntax::of(dialect, Purpose::Check));
+        let keywords =
+            [rules.syntax, checked].into_iter().flat_map(|syntax| syntax.spellings.iter().flatten());
+        let listed = known.reserved.iter().chain(&known.labels).chain(&known.types).map(|&word| word.into());
+        let words = NameSet::new(
+            Sort::Words,
+            keywords.map(Name::from).chain(listed).chain(calls.keys().cloned()).collect(),
+        );
+        let meaning = |word: &Name| Meaning {
+            keyword: rules.syntax.terminal(word),
+            call: calls.get(word).copied(),
+            reserved: known.reserved.contains(&**word),
+            needs_as: known.labels.contains(&**word) || checked.terminal(word).is_some(),
+        };
         Self {
             id: fresh_id(),
             scalars: set(Flags::empty()),
@@ -90,7 +123,8 @@ impl Lexicon {
                 .iter()
                 .filter(|terminal| !granted(terminal))
                 .collect(),
-            calls,
+            meanings: words.keys.iter().map(meaning).collect(),
+            words,
         }
     }
 }

@@ -14,6 +14,7 @@ mod lexicon;
 mod names;
 mod pattern;
 mod piece;
+mod place;
 mod preload;
 mod prices;
 mod reserve;
@@ -23,6 +24,7 @@ mod shared;
 mod sight;
 mod spellings;
 mod tails;
+mod warm;
 mod word;
 mod words;
 
@@ -31,7 +33,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 pub(super) use index::Index;
-pub(super) use shared::Tenant;
+pub use shared::Tenant;
 
 use self::cursor::Cursor;
 use self::index::Columns;
@@ -69,7 +71,9 @@ impl Env {
             preload::preload(dialect, &vocabulary, &shared);
             shared
         });
-        Self::with(role, vocabulary, Arc::clone(&shared))
+        let env = Self::with(role, vocabulary, Arc::clone(&shared));
+        warm::warm(&env);
+        env
     }
 
     fn with(role: Arc<Role>, vocabulary: Arc<Vocabulary>, shared: Arc<Shared>) -> Self {
@@ -141,7 +145,7 @@ impl Env {
             &self.role.catalog.tenant.spellings
         };
         cache.get_or_insert_with((set.id, site.id, names.start as u32, depth as u32), || {
-            let spellings = Spellings::new(self, set, names, depth, site);
+            let spellings = Spellings::new(&self.vocabulary, set, names, depth, site);
             let bytes = spellings.bytes();
             (Arc::new(spellings), bytes)
         })

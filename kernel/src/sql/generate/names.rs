@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use smallvec::SmallVec;
 
-use crate::names::head;
+use crate::names::{WIDE, head, shared};
 use crate::sql::Name;
 use crate::sql::dialect::{Class, Dialect, closing_quote, continues_word};
 
@@ -63,12 +63,24 @@ pub fn sort_names(keys: &mut Vec<Name>) {
 /// Ascending positions in a set.
 pub type Except = SmallVec<[u32; 6]>;
 
+const INITIALS: usize = 28;
+
+/// Each small letter has its own. All bytes before `a` share one, and so do those after `z`.
+#[inline]
+fn initial(head: u64) -> usize {
+    ((head >> 56) as usize).saturating_sub(usize::from(b'a') - 1).min(INITIALS - 1)
+}
+
 pub struct NameSet {
     pub id: u64,
     pub sort: Sort,
     pub keys: Box<[Name]>,
     /// The first eight bytes of each, which settle most comparisons.
     heads: Box<[u64]>,
+    /// Where the keys of each `initial` start.
+    starts: [u32; INITIALS + 1],
+    /// How many bytes each starts with that the one before does too.
+    pub shared: Box<[u32]>,
     bare: Box<[bool]>,
 }
 
@@ -79,12 +91,27 @@ impl NameSet {
             Sort::Names(dialect, _) => dialect.is_bare(key),
             _ => sort == Sort::Words,
         };
-        let heads = keys.iter().map(|key| head(key.as_bytes())).collect();
-        Self { id: fresh_id(), sort, heads, bare: keys.iter().map(bare).collect(), keys: keys.into() }
+        let heads: Box<[u64]> = keys.iter().map(|key| head(key.as_bytes())).collect();
+        let mut starts = [0; INITIALS + 1];
+        heads.iter().for_each(|&head| starts[initial(head) + 1] += 1);
+        (0..INITIALS).for_each(|at| starts[at + 1] += starts[at]);
+        let share = |at: usize| {
+            at.checked_sub(1).map_or(0, |last| shared(keys[last].as_bytes(), keys[at].as_bytes()))
+        };
+        let shared = (0..keys.len()).map(|at| share(at) as u32).collect();
+        Self {
+            id: fresh_id(),
+            sort,
+            heads,
+            starts,
+            shared,
+            bare: keys.iter().map(bare).collect(),
+            keys: keys.into(),
+        }
     }
 
     pub fn bytes(&self) -> usize {
-        size_of::<Self>() + self.keys.len() * (size_of::<Name>() + size_of::<u64>() + 1)
+        size_of::<Self>() + self.keys.len() * (size_of::<Name>() + size_of::<u64>() + size_of::<u32>() + 1)
     }
 
     #[inline]
@@ -140,13 +167,20 @@ impl NameSet {
     /// The names that start with `prefix`, which is folded if the set folds it.
     #[inline]
     pub fn range(&self, prefix: &[u8]) -> Range<usize> {
-        let least = head(prefix);
+        self.range_by(head(prefix), prefix)
+    }
+
+    /// The same, where `least` is the prefix's head.
+    #[inline]
+    pub fn range_by(&self, least: u64, prefix: &[u8]) -> Range<usize> {
         let most = least | u64::MAX.checked_shr(8 * prefix.len().min(8) as u32).unwrap_or(0);
-        let start = self.heads.partition_point(|&head| head < least);
-        if self.heads.get(start).is_none_or(|&head| head > most) {
-            return start..start;
+        let (from, to) = (self.starts[initial(least)] as usize, self.starts[initial(most) + 1] as usize);
+        if from == to {
+            return from..to;
         }
-        let alike = &self.keys[start..start + self.heads[start..].partition_point(|&head| head <= most)];
+        let heads = &self.heads[from..to];
+        let start = from + heads.partition_point(|&head| head < least);
+        let alike = &self.keys[start..from + heads.partition_point(|&head| head <= most)];
         // No name holds a NUL, so only a longer prefix needs the text.
         if prefix.len() <= size_of::<u64>() && !prefix.contains(&0) {
             return start..start + alike.len();
@@ -156,11 +190,34 @@ impl NameSet {
             ..start + before + alike[before..].partition_point(|key| key.as_bytes().starts_with(prefix))
     }
 
+    /// Each prefix after which the names fork widely, as its names and its length. With each comes the
+    /// prefix one byte shorter, since a token like `_id` starts there.
+    pub fn forks(&self) -> Vec<(Range<usize>, usize)> {
+        // The prefixes of the current name that fork: their length, first name and branches.
+        let (mut open, mut wide) = (Vec::<(usize, usize, usize)>::new(), Vec::new());
+        for at in 1..=self.keys.len() {
+            let (shared, mut first) = (self.shared.get(at).map_or(0, |&bytes| bytes as usize), at - 1);
+            while let Some((length, start, branches)) = open.pop_if(|(length, ..)| *length > shared) {
+                first = start;
+                if branches >= WIDE {
+                    let key = self.keys[start].as_bytes();
+                    wide.push((start..at, length));
+                    wide.extend((length > 1).then(|| (self.range(&key[..length - 1]), length - 1)));
+                }
+            }
+            match open.last_mut() {
+                Some((length, _, branches)) if *length == shared => *branches += 1,
+                _ => open.push((shared, first, 2)),
+            }
+        }
+        wide
+    }
+
     /// The positions in `range` that can be written in `style` and are not excepted.
     #[inline]
     pub fn usable<'a>(
         &'a self,
-        range: Range<usize>,
+        range: impl Iterator<Item = usize> + 'a,
         style: Style,
         except: &'a [u32],
     ) -> impl Iterator<Item = usize> + 'a {

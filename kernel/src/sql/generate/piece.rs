@@ -76,7 +76,7 @@ impl Piece {
         let opening = |found: Found| Opening {
             path: found.path.into(),
             then: found.then,
-            site: env.shared.site(found.nodes),
+            site: env.shared.site(env, found.nodes),
         };
         Self { tokens: env.shared.tokens(row, doubtful), openings: found.into_iter().map(opening).collect() }
     }
@@ -129,7 +129,7 @@ impl Walk<'_> {
         if let Lexeme::Word(word) = &before.lexeme {
             // SQLite's double-quoted string: with a letter in it, it may be a name.
             if word.style.closing() == Some(byte) && word.text.iter().any(u8::is_ascii_alphanumeric) {
-                return self.canvas.doubtful.extend_from_slice(nodes);
+                return self.doubt(nodes);
             }
             if word.closed {
                 self.path.push(STRING_IN_DOUBLE_QUOTES);
@@ -140,7 +140,7 @@ impl Walk<'_> {
             let closed = self.path.len() > length
                 && env.rules.state(cursor.node.config.top().state).hook == Some(Hook::Close);
             match &cursor.lexeme {
-                _ if self.path.len() > MAX_TERMINALS => self.canvas.doubtful.extend_from_slice(nodes),
+                _ if self.path.len() > MAX_TERMINALS => self.doubt(nodes),
                 _ if closed => {
                     self.keep(Then::Outer, super::fingerprint(&cursor.node.config), Style::Bare, nodes)
                 }
@@ -159,14 +159,18 @@ impl Walk<'_> {
         self.path.truncate(length);
     }
 
+    fn doubt(&mut self, nodes: &[u32]) {
+        nodes.iter().for_each(|&node| self.canvas.doubtful.extend_from_slice(self.trie.below(node)));
+    }
+
     /// A word starts at `nodes`. What is the same for every tenant is painted now.
     fn open(&mut self, cursor: &Cursor, word: &Word, nodes: &[u32]) {
         let (env, config, style) = (self.env, &cursor.node.config, word.style);
-        let site = env.shared.site(nodes.iter().map(|&node| (style, node)).collect());
+        let site = env.shared.site(env, nodes.iter().map(|&node| (style, node)).collect());
         let mut paint =
             |offer: Offer| env.spellings_at(offer.set, &site).paint(offer.set, &[], &mut self.canvas);
         if style == Style::Bare {
-            paint(Offer::new(&env.shared.keywords(env, cursor.node.follow), Flags::empty()));
+            paint(Offer::new(&cursor.node.place.keywords, Flags::empty()));
             word.holes(env, &cursor.node).for_each(|hole| config.fixed_offers(env, hole, &mut paint));
         }
         for hole in word.holes(env, &cursor.node) {

@@ -1,14 +1,18 @@
 //! Fills the shared cache before any tenant needs it, by replaying common shapes of statement over a
 //! made-up catalog. A piece holds no name, so those found here serve every schema.
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 
-use super::cursor::Cursor;
-use super::shared::Shared;
+use super::cursor::{Cursor, Lexeme};
+use super::names::Style;
+use super::piece::{Opening, Piece, Then};
+use super::shared::{Shared, Site};
 use super::{Env, fill};
 use crate::sql::catalog::Catalog;
 use crate::sql::dialect::Dialect;
 use crate::sql::role::Role;
+use crate::sql::syntax::Hole;
 use crate::vocabulary::Vocabulary;
 
 const TABLES: [(&str, &[&str]); 2] = [
@@ -18,6 +22,7 @@ const TABLES: [(&str, &[&str]); 2] = [
 /// What `<tests>` stands for in a statement, with `x` as its operand.
 const TESTS: &str =
     r#"x = 1 AND x < 2 AND x = "a" AND x = 'a' OR x > 3 OR x != "a" OR x = 'a' AND x BETWEEN 1 AND 2"#;
+const USUAL_SITES: usize = 12;
 const ROLE: &str = r#"{
     "functions": {"defaults": true, "allow": [], "deny": []},
     "grants": [{"table": 0, "select": null}, {"table": 1, "select": null}]
@@ -34,7 +39,7 @@ pub fn preload(dialect: Dialect, vocabulary: &Arc<Vocabulary>, shared: &Arc<Shar
         vocabulary.clone(),
         shared.clone(),
     );
-    let mut row = vec![0; vocabulary.words()];
+    let (mut row, mut met) = (vec![0; vocabulary.words()], Vec::new());
     for statement in include_str!("common.sql").lines() {
         let statement = match statement.split_once("<tests>") {
             Some((before, after)) => {
@@ -50,6 +55,29 @@ pub fn preload(dialect: Dialect, vocabulary: &Arc<Vocabulary>, shared: &Arc<Shar
         for byte in statement.bytes() {
             cursor = cursor.advance(&env, &[byte]).expect("every dialect takes these statements");
             fill::fill(&env, &cursor, &mut row);
+            met.extend(piece_after(&env, &cursor));
         }
     }
+    shared.usual.get_or_init(|| usual_sites(&met));
+}
+
+/// If a lexeme may end at the cursor.
+fn piece_after(env: &Env, cursor: &Cursor) -> Option<Arc<Piece>> {
+    let between = match cursor.lexeme {
+        Lexeme::Word(_) => Cursor::after(cursor.next.as_ref()?),
+        Lexeme::Text(_) => return None,
+        _ => cursor.clone(),
+    };
+    Some(env.shared.piece(env, &between, env.shared.root(Style::Bare)))
+}
+
+fn usual_sites(pieces: &[Arc<Piece>]) -> Vec<(Then, Arc<Site>)> {
+    let named = |opening: &&Opening| {
+        matches!(opening.then, Then::Operand { .. } | Then::Member | Then::Name(Hole::Operand | Hole::Table))
+    };
+    let mut openings: Vec<_> = pieces.iter().flat_map(|piece| &piece.openings).filter(named).collect();
+    openings.sort_by_key(|opening| opening.site.id);
+    let mut sites: Vec<_> = openings.chunk_by(|a, b| a.site.id == b.site.id).collect();
+    sites.sort_by_key(|uses| Reverse(uses.len()));
+    sites.iter().take(USUAL_SITES).map(|uses| (uses[0].then, uses[0].site.clone())).collect()
 }

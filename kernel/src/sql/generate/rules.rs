@@ -50,8 +50,6 @@ pub struct Rules {
     pub syntax: &'static Syntax,
     pub states: Vec<State>,
     pub keywords: Terminals,
-    /// How they are spelled.
-    pub words: NameSet,
     /// The keywords that may begin an expression.
     pub leading: Terminals,
     pub symbols: Vec<(&'static [u8], Terminal)>,
@@ -126,7 +124,6 @@ impl Rules {
         Self {
             syntax,
             keywords,
-            words: spell(syntax, keywords),
             leading: operands.fold(keywords, |leading, state| leading & state.shifts),
             symbols,
             constants: [terminal("null"), terminal("true"), Hole::String as Terminal].into_iter().collect(),

@@ -419,6 +419,12 @@ impl Scope {
         detail << 16 | facts << 8 | (kind as u64) << 4 | status.clause as u64
     }
 
+    /// Whether the summary also settles which keywords may come next. In FROM and in a write, names do.
+    pub fn is_summed_up(&self) -> bool {
+        let Status { kind, clause, items, .. } = self.status;
+        kind != Kind::Statement && clause != Clause::From && usize::from(items) != MAX_WIDTH
+    }
+
     /// Whether a set operator may follow this query.
     pub fn may_combine(&self) -> bool {
         !self.status.recursive && self.status.stars == 0 && usize::from(self.status.items) <= MAX_WIDTH

@@ -1,22 +1,27 @@
 //! The two caches. `Shared` belongs to a dialect and a vocabulary and holds no tenant's names.
-//! `Tenant` belongs to a catalog, and serves all its roles.
+//! `Tenant` belongs to a catalog, or to the catalogs of one namespace, and serves all their roles.
 
-use std::sync::Arc;
+use std::collections::BTreeMap;
+use std::sync::{Arc, OnceLock, Weak};
+
+use parking_lot::Mutex;
 
 use super::Env;
-use super::canvas::{COPIED, MERGED, Tokens};
-use super::config::Key;
-use super::cursor::{Cursor, Lexeme};
+use super::canvas::Tokens;
+use super::config::{Config, Key};
+use super::cursor::{Cursor, Lexeme, Node};
 use super::names::{NameSet, Sort, Style, fresh_id, sort_names};
 use super::pattern::Pattern;
-use super::piece::Piece;
+use super::piece::{Piece, Then};
+use super::place::Place;
 use super::prices::Prices;
 use super::rules::{Rules, spell};
 use super::spellings::Spellings;
-use super::tails::{Leads, Tails};
+use super::tails::Leads;
 use crate::cache::Cache;
 use crate::mask::Row;
 use crate::sql::Name;
+use crate::sql::role::Verb;
 use crate::sql::syntax::Terminals;
 use crate::vocabulary::{TokenTrie, Vocabulary};
 
@@ -27,15 +32,16 @@ pub struct Site {
     pub id: u64,
     /// Ascending.
     pub nodes: Box<[(Style, u32)]>,
-    /// Those of them that are in the bare style.
-    pub leads: Leads,
+    /// The same, by style.
+    pub leads: Box<[Leads]>,
 }
 
 impl Site {
-    fn new(tails: &Tails, nodes: Vec<(Style, u32)>) -> Self {
-        let leads =
-            tails.leads(nodes.iter().filter(|(style, _)| *style == Style::Bare).map(|&(_, node)| node));
-        Self { id: fresh_id(), nodes: nodes.into(), leads }
+    fn new(vocabulary: &Vocabulary, nodes: Vec<(Style, u32)>) -> Self {
+        let leads = nodes.chunk_by(|a, b| a.0 == b.0).map(|run| {
+            Leads::new(vocabulary, run[0].0, &run.iter().map(|&(_, node)| node).collect::<Vec<_>>())
+        });
+        Self { id: fresh_id(), leads: leads.collect(), nodes: nodes.into() }
     }
 }
 
@@ -54,8 +60,10 @@ pub struct Shared {
     roots: Vec<(Style, Site)>,
     closed: Vec<(u8, Site)>,
     pub prices: Prices,
-    pub tails: Arc<Tails>,
+    /// The sites at which names start most often, and what starts there.
+    pub usual: OnceLock<Vec<(Then, Arc<Site>)>>,
     pub spellings: Cache<Spelled, Arc<Spellings>>,
+    places: Cache<Key, Arc<Place>>,
     pieces: Cache<Key, Arc<Piece>>,
     patterns: Cache<(Pattern, u8, u64), Arc<Inside>>,
     keywords: Cache<Terminals, Arc<NameSet>>,
@@ -65,9 +73,8 @@ pub struct Shared {
 
 impl Shared {
     pub fn new(rules: &Rules, vocabulary: &Vocabulary) -> Self {
-        let tails = vocabulary.shared("sql", || Tails::new(vocabulary));
         let site = |style, node: Option<u32>| {
-            Site::new(&tails, node.map(|node| (style, node)).into_iter().collect())
+            Site::new(vocabulary, node.map(|node| (style, node)).into_iter().collect())
         };
         let quoted = b"'\"`[".map(Style::Quoted);
         let styles = [Style::Bare, Style::Number].into_iter().chain(quoted);
@@ -76,13 +83,14 @@ impl Shared {
             roots: styles.map(|style| (style, site(style, Some(TokenTrie::ROOT)))).collect(),
             closed: quoted.into_iter().filter_map(Style::closing).map(closed).collect(),
             prices: Prices::new(rules, vocabulary),
+            usual: OnceLock::new(),
             spellings: Cache::new(32 * MB),
+            places: Cache::new(32 * MB),
             pieces: Cache::new(256 * MB),
             patterns: Cache::new(32 * MB),
             keywords: Cache::new(4 * MB),
             sites: Cache::new(8 * MB),
             rows: Cache::new(32 * MB),
-            tails,
         }
     }
 
@@ -95,11 +103,12 @@ impl Shared {
         &self.closed.iter().find(|(known, _)| *known == quote).expect("every quote has one").1
     }
 
-    pub fn site(&self, mut nodes: Vec<(Style, u32)>) -> Arc<Site> {
+    pub fn site(&self, env: &Env, mut nodes: Vec<(Style, u32)>) -> Arc<Site> {
         nodes.sort_unstable();
         self.sites.get(&nodes[..]).unwrap_or_else(|| {
-            let site = Arc::new(Site::new(&self.tails, nodes));
-            self.sites.insert(site.nodes.clone(), site.clone(), 2 * size_of_val(&*site.nodes))
+            let site = Arc::new(Site::new(&env.vocabulary, nodes));
+            let bytes = 2 * size_of_val(&*site.nodes) + site.leads.iter().map(Leads::bytes).sum::<usize>();
+            self.sites.insert(site.nodes.clone(), site, bytes)
         })
     }
 
@@ -107,15 +116,29 @@ impl Shared {
     pub fn tokens(&self, row: Row, mut doubtful: Vec<u32>) -> Tokens {
         doubtful.sort_unstable();
         doubtful.dedup();
-        let count = row.count();
-        let list = if count < MERGED { row.tokens().collect() } else { Box::default() };
-        let row = (count >= COPIED).then(|| Arc::new(row));
-        let row = row.map(|row| self.rows.get_or_insert_with(row.clone(), || (row.clone(), row.bytes())));
-        Tokens { list, row, doubtful: doubtful.into() }
+        let mut tokens = Tokens::new(row, doubtful);
+        let intern = |row: Arc<Row>| self.rows.get_or_insert_with(row.clone(), || (row.clone(), row.bytes()));
+        tokens.head = tokens.head.map(intern);
+        tokens
     }
 
     #[inline]
-    pub fn keywords(&self, env: &Env, follow: Terminals) -> Arc<NameSet> {
+    pub fn place(&self, env: &Env, config: &Config) -> Arc<Place> {
+        let mut key = Key::new();
+        key.push(env.lexicon().id << 1 | u64::from(env.index().allows(Verb::Select)));
+        config.key(env, config.stack.len(), &mut key);
+        let known = (!config.scope.is_summed_up()).then(|| config.follow(env));
+        known.inspect(|follow| key.extend_from_slice(&follow.words()));
+        let place = self.places.get(&key).unwrap_or_else(|| {
+            let follow = known.unwrap_or_else(|| config.follow(env));
+            let bytes = size_of::<Place>() + size_of_val(&*key);
+            self.places.insert(key, Arc::new(Place::new(follow, self.keywords(env, follow))), bytes)
+        });
+        debug_assert_eq!(place.follow, config.follow(env), "the key holds all that the hooks read");
+        place
+    }
+
+    fn keywords(&self, env: &Env, follow: Terminals) -> Arc<NameSet> {
         let keywords = follow & env.rules.keywords;
         self.keywords.get_or_insert_with(keywords, || {
             let set = spell(env.rules.syntax, keywords);
@@ -134,13 +157,16 @@ impl Shared {
             Lexeme::TextEnd => 6 << 32,
             Lexeme::Word(_) | Lexeme::Text(_) => unreachable!("a piece starts between lexemes"),
         };
-        let [a, b, c] = cursor.node.follow.words();
-        let mut key = Key::from_slice(&[site.id, env.lexicon().id, lexeme, a, b, c]);
-        cursor.node.config.key(env, &mut key);
-        self.pieces.get(&key).unwrap_or_else(|| {
-            let piece = Piece::new(env, cursor, site);
-            let bytes = piece.bytes() + size_of_val(&*key);
-            self.pieces.insert(key, Arc::new(piece), bytes)
+        let Node { config, place } = &*cursor.node;
+        place.piece((site.id, lexeme), || {
+            let [a, b, c] = place.follow.words();
+            let mut key = Key::from_slice(&[site.id, env.lexicon().id, lexeme, a, b, c]);
+            config.key(env, config.query_depth(env), &mut key);
+            self.pieces.get(&key).unwrap_or_else(|| {
+                let piece = Piece::new(env, cursor, site);
+                let bytes = piece.bytes() + size_of_val(&*key);
+                self.pieces.insert(key, Arc::new(piece), bytes)
+            })
         })
     }
 
@@ -168,13 +194,13 @@ impl Shared {
                                 }
                                 _ if node == start => {}
                                 (Pattern::Text { .. }, _) if !lettered => exits.push((Style::Bare, child)),
-                                _ => doubtful.push(child),
+                                _ => doubtful.extend_from_slice(trie.below(child)),
                             }
                         }
                     }
                 }
             }
-            let inside = Inside { tokens: self.tokens(row, doubtful), exits: self.site(exits) };
+            let inside = Inside { tokens: self.tokens(row, doubtful), exits: self.site(env, exits) };
             let bytes = inside.tokens.bytes();
             (Arc::new(inside), bytes)
         })
@@ -192,11 +218,32 @@ pub struct Tenant {
 
 impl Default for Tenant {
     fn default() -> Self {
-        Self { spellings: Cache::new(16 * MB), sets: Cache::new(16 * MB), unions: Cache::new(8 * MB) }
+        Self::new(40 * MB)
     }
 }
 
 impl Tenant {
+    fn new(limit: usize) -> Self {
+        let fifth = limit / 5;
+        Self { spellings: Cache::new(2 * fifth), sets: Cache::new(2 * fifth), unions: Cache::new(fifth) }
+    }
+
+    /// The same one for as long as a catalog holds it. Keys are contents and ids that are never
+    /// used twice, so catalogs cannot take each other's entries for their own.
+    pub fn named(name: String, limit: usize) -> Arc<Self> {
+        static LIVE: Mutex<BTreeMap<(String, usize), Weak<Tenant>>> = Mutex::new(BTreeMap::new());
+        let mut live = LIVE.lock();
+        live.retain(|_, tenant| tenant.strong_count() > 0);
+        let known = live.entry((name, limit)).or_default();
+        let tenant = known.upgrade().unwrap_or_else(|| Arc::new(Self::new(limit)));
+        *known = Arc::downgrade(&tenant);
+        tenant
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.spellings.bytes() + self.sets.bytes() + self.unions.bytes()
+    }
+
     /// Equal sets become one, so that roles and statements share their tokens.
     pub fn intern(&self, sort: Sort, mut keys: Vec<Name>) -> Arc<NameSet> {
         sort_names(&mut keys);

@@ -3,151 +3,171 @@
 
 use std::ops::Range;
 
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 
-use super::Env;
 use super::canvas::{Canvas, Tokens};
 use super::names::{NameSet, Style};
 use super::shared::Site;
-use super::tails::{Leads, PAST, Tails};
+use super::tails::Leads;
+use crate::mask::Row;
 use crate::names::NameTrie;
-use crate::sql::Name;
-use crate::vocabulary::TokenTrie;
+use crate::vocabulary::Vocabulary;
+
+const MANY: usize = 1_200;
 
 /// The tokens that lead into the names of one set, from one place.
-#[derive(Default)]
 pub struct Spellings {
+    /// With no head, and in the order of the groups.
     tokens: Tokens,
-    /// By the first name that each leads into.
+    /// The same, if they are many.
+    packed: Option<Box<Tokens>>,
+    /// By `first`.
     groups: Box<[Group]>,
 }
 
-/// Tokens that lead into the same names.
+/// Tokens that lead into the same names: those that share `length` bytes with the `first`.
+#[derive(Clone)]
 struct Group {
-    names: Range<u32>,
+    first: u32,
+    length: u32,
     tokens: Range<u32>,
     style: Style,
 }
 
-/// A walk over a set and the vocabulary at once.
-struct Meeting<'a> {
+struct Listing<'a> {
     set: &'a NameSet,
-    trie: &'a TokenTrie,
-    style: Style,
-    /// Where the walk is in this index, not in the token trie.
-    tails: Option<(&'a Tails, &'a Leads)>,
-    /// A stack of frontiers: the trie nodes that spell the current prefix, in any case.
-    nodes: Vec<u32>,
+    vocabulary: &'a Vocabulary,
+    /// The bytes of each name that are written already.
+    depth: usize,
     tokens: Vec<u32>,
     doubtful: Vec<u32>,
-    groups: Vec<Group>,
+    groups: SmallVec<[Group; 128]>,
 }
 
 impl Spellings {
     /// For the `names` that share their first `depth` bytes, from each node of the site.
-    pub fn new(env: &Env, set: &NameSet, names: Range<usize>, depth: usize, site: &Site) -> Self {
-        let (nodes, tokens, groups) =
-            (Vec::with_capacity(64), Vec::with_capacity(256), Vec::with_capacity(32));
-        let (trie, doubtful) = (env.vocabulary.trie(), Vec::new());
-        let mut meeting =
-            Meeting { set, trie, style: Style::Bare, tails: None, nodes, tokens, doubtful, groups };
-        for run in site.nodes.chunk_by(|a, b| a.0 == b.0) {
-            meeting.style = run[0].0;
-            meeting.tails = (meeting.style == Style::Bare && set.folds(Style::Bare))
-                .then_some((&*env.shared.tails, &site.leads));
-            meeting.nodes.clear();
-            match meeting.tails {
-                Some(_) => meeting.nodes.push(NameTrie::ROOT),
-                None => meeting.nodes.extend(run.iter().map(|&(_, node)| node)),
-            }
-            // A token that ends with the opening quote leads into any name.
-            meeting.visit(names.clone(), depth, 0, depth == 0 && meeting.style.closing().is_some());
+    pub fn new(
+        vocabulary: &Vocabulary,
+        set: &NameSet,
+        names: Range<usize>,
+        depth: usize,
+        site: &Site,
+    ) -> Self {
+        let (tokens, groups) = (Vec::with_capacity(250), SmallVec::new());
+        let mut listing = Listing { set, vocabulary, depth, tokens, doubtful: Vec::new(), groups };
+        site.leads.iter().for_each(|leads| listing.scan(names.clone(), leads));
+        let Listing { tokens, doubtful, groups, .. } = &mut listing;
+        if site.leads.len() > 1 {
+            groups.sort_unstable_by_key(|group| group.first);
         }
-        let Meeting { tokens, doubtful, mut groups, .. } = meeting;
-        groups.sort_unstable_by_key(|group| group.names.start);
-        Self { tokens: Tokens::listed(tokens, doubtful), groups: groups.into() }
+        let packed = (tokens.len() >= MANY).then(|| {
+            let mut row = Row::new(vocabulary.words());
+            tokens.iter().for_each(|&token| row.set(token));
+            Box::new(Tokens::new(row, doubtful.clone()))
+        });
+        let tokens = Tokens { head: None, rest: tokens[..].into(), doubtful: doubtful[..].into() };
+        Self { tokens, packed, groups: groups[..].into() }
     }
 
     pub fn bytes(&self) -> usize {
-        self.tokens.bytes() + size_of_val(&*self.groups)
+        self.tokens.bytes()
+            + self.packed.as_ref().map_or(0, |packed| packed.bytes())
+            + size_of_val(&*self.groups)
     }
 
     #[inline]
     pub fn paint(&self, set: &NameSet, except: &[u32], canvas: &mut Canvas) {
         if except.is_empty() {
-            return canvas.paint(&self.tokens);
+            return canvas.paint(self.packed.as_deref().unwrap_or(&self.tokens));
         }
-        let mut skipped = SmallVec::<[Range<u32>; 8]>::new();
+        let mut skipped = SmallVec::<[Range<u32>; 16]>::new();
         let mut groups = &self.groups[..];
         for &at in except {
-            groups = &groups[groups.partition_point(|group| group.names.start < at)..];
+            groups = &groups[groups.partition_point(|group| group.first < at)..];
             let lost = |group: &&Group| {
-                set.usable(group.names.start as usize..group.names.end as usize, group.style, except)
+                let alike = set.shared[at as usize + 1..].iter().take_while(|&&bytes| bytes >= group.length);
+                set.usable((at as usize + 1..).zip(alike).map(|(at, _)| at), group.style, except)
                     .next()
                     .is_none()
             };
-            let starting = groups.iter().take_while(|group| group.names.start == at);
+            let starting = groups.iter().take_while(|group| group.first == at);
             skipped.extend(starting.filter(lost).map(|group| group.tokens.clone()));
         }
         skipped.sort_unstable_by_key(|range| range.start);
-        canvas.paint_except(&self.tokens, &skipped);
+        let mut from = 0;
+        for range in skipped {
+            canvas.list(&self.tokens.rest[from..range.start as usize]);
+            from = range.end as usize;
+        }
+        canvas.list(&self.tokens.rest[from..]);
+        canvas.doubtful.extend_from_slice(&self.tokens.doubtful);
     }
 }
 
-impl Meeting<'_> {
-    /// The frontier is `nodes[frontier..]`. `entered` says that its tokens hold part of the name.
-    fn visit(&mut self, mut names: Range<usize>, depth: usize, frontier: usize, entered: bool) {
-        let (set, trie, style, end) = (self.set, self.trie, self.style, self.nodes.len());
-        let Some(first) = set.usable(names.clone(), style, &[]).next() else { return };
-        names.start = first;
-        if entered {
-            let start = self.tokens.len() as u32;
-            for &node in &self.nodes[frontier..] {
-                match self.tails {
-                    Some((tails, leads)) => self.tokens.extend(tails.at(node, leads)),
-                    None => self.tokens.extend_from_slice(trie.tokens(node)),
+impl Listing<'_> {
+    /// Takes the names in order. Each walks the tails only from where it parts from the one before.
+    fn scan(&mut self, mut names: Range<usize>, leads: &Leads) {
+        let (set, trie, style, depth) = (self.set, &leads.tails.trie, leads.style, self.depth);
+        let (mut path, mut shared): (SmallVec<[u32; 32]>, _) = (smallvec![NameTrie::ROOT], 0);
+        let mut opening = &*leads.opening;
+        while let Some(at) = names.next() {
+            shared = shared.min((set.shared[at] as usize).saturating_sub(depth));
+            if !set.fits(at, style) {
+                continue;
+            }
+            self.tokens.extend_from_slice(std::mem::take(&mut opening));
+            self.group(at, 0, style);
+            let rest = &set.keys[at].as_bytes()[depth..];
+            path.truncate(shared + 1);
+            let mut node = path[path.len() - 1];
+            for &byte in &rest[path.len() - 1..] {
+                let Some(child) = trie.child(node, byte.to_ascii_lowercase()) else { break };
+                if style.closing() == Some(byte) {
+                    leads.list(trie.range(child), &mut self.doubtful);
+                    break;
+                }
+                node = child;
+                self.list(leads, node, &rest[..path.len()]);
+                self.group(at, depth + path.len(), style);
+                path.push(node);
+            }
+            if path.len() <= rest.len() {
+                // No token reaches further, so the names that go on alike add none.
+                let reach = (depth + path.len()) as u32;
+                names.start += set.shared[names.clone()].iter().take_while(|&&bytes| bytes >= reach).count();
+            } else if !rest.is_empty() || depth == 0 {
+                for (_, past) in trie.children(node).filter(|&(byte, _)| style.ends_at(byte)) {
+                    leads.list(trie.range(past), &mut self.doubtful);
                 }
             }
-            let (range, tokens) = (names.start as u32..names.end as u32, start..self.tokens.len() as u32);
-            match self.groups.last_mut() {
-                Some(last) if last.names == range && last.style == style => last.tokens.end = tokens.end,
-                _ if tokens.is_empty() => {}
-                _ => self.groups.push(Group { names: range, tokens, style }),
-            }
+            shared = usize::MAX;
         }
-        if set.keys[first].len() == depth {
-            names.start += 1;
-            for &node in self.nodes[frontier..].iter().filter(|_| entered) {
-                let ends = |&(byte, _): &(u8, u32)| style.ends_at(byte);
-                match self.tails {
-                    None => self.doubtful.extend(trie.children(node).filter(ends).map(|(_, child)| child)),
-                    Some((tails, leads)) => {
-                        self.doubtful.extend(
-                            tails.trie.child(node, PAST).into_iter().flat_map(|past| tails.at(past, leads)),
-                        );
-                    }
-                }
-            }
+    }
+
+    /// The tokens that end with `text`, which has led to `node`.
+    #[inline]
+    fn list(&mut self, leads: &Leads, node: u32, text: &[u8]) {
+        let start = self.tokens.len();
+        leads.list(leads.tails.trie.ending(node), &mut self.tokens);
+        if !self.set.folds(leads.style) {
+            let vocabulary = self.vocabulary;
+            self.tokens.extract_if(start.., |token| !vocabulary.token(*token).ends_with(text)).for_each(drop);
         }
-        while !names.is_empty() {
-            let byte = set.keys[names.start].as_bytes()[depth];
-            let alike = |key: &Name| key.as_bytes()[depth] == byte;
-            let count = if names.len() == 1 { 1 } else { set.keys[names.clone()].partition_point(alike) };
-            let both_cases = self.tails.is_none() && set.folds(style) && byte.is_ascii_lowercase();
-            let upper = both_cases.then(|| byte.to_ascii_uppercase());
-            let walked: &NameTrie = self.tails.map_or(trie, |(tails, _)| &tails.trie);
-            for at in frontier..end {
-                let node = self.nodes[at];
-                self.nodes.extend(walked.child(node, byte));
-                self.nodes.extend(upper.and_then(|upper| walked.child(node, upper)));
+    }
+
+    /// Files the tokens listed since the last group, which spell `length` bytes of name `at`.
+    #[inline]
+    fn group(&mut self, at: usize, length: usize, style: Style) {
+        let tokens = self.groups.last().map_or(0, |last| last.tokens.end)..self.tokens.len() as u32;
+        // Past the next name's share, every length means this name alone.
+        let alone = self.set.shared.get(at + 1).map_or(0, |&bytes| bytes + 1);
+        let (first, length) = (at as u32, alone.min(length as u32));
+        match self.groups.last_mut() {
+            Some(last) if (last.first, last.length, last.style) == (first, length, style) => {
+                last.tokens.end = tokens.end;
             }
-            if style.closing() == Some(byte) {
-                self.doubtful.extend_from_slice(&self.nodes[end..]);
-            } else if self.nodes.len() > end {
-                self.visit(names.start..names.start + count, depth + 1, end, true);
-            }
-            self.nodes.truncate(end);
-            names.start += count;
+            _ if tokens.is_empty() => {}
+            _ => self.groups.push(Group { first, length, tokens, style }),
         }
     }
 }

@@ -1,7 +1,9 @@
-//! A vocabulary's tokens by the word that they end in, in lower case.
+//! A vocabulary's tokens by the lexeme that they end in, in lower case.
 //!
 //! `name`, ` Name`, `.name` and `(NAME` are far apart in the token trie and one node here. So listing a
-//! set's tokens takes one walk, not one for each case and each symbol that may come first.
+//! set's tokens takes one walk, not one for each case and each *lead*, the bytes before the lexeme.
+
+use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
@@ -10,71 +12,74 @@ use crate::names::NameTrie;
 use crate::sql::dialect::continues_word;
 use crate::vocabulary::{TokenTrie, Vocabulary};
 
-/// After a word in `Tails::trie`: the token goes on past that word.
-pub const PAST: u8 = 0;
-
 pub struct Tails {
     pub trie: NameTrie,
-    /// By rank: the lead that comes before the word, and the token; after `PAST`, its node in the token trie.
+    /// By rank: the lead and the token.
     entries: Box<[(u32, u32)]>,
-    /// The token trie's nodes at which a word starts, numbered.
+    /// The leads, as nodes of the token trie, and their numbers.
     leads: FxHashMap<u32, u32>,
 }
 
-/// A set of leads.
-#[derive(Default)]
-pub struct Leads(Box<[u64]>);
-
 impl Tails {
-    pub fn new(vocabulary: &Vocabulary) -> Self {
-        let tokens = vocabulary.trie();
+    /// Of lexemes that follow this quote. With none: of bare words, and of whole tokens.
+    fn new(vocabulary: &Vocabulary, quote: Option<u8>) -> Self {
         let (mut leads, mut text, mut found) = (FxHashMap::default(), Vec::new(), Vec::new());
-        // With each node: the word so far, and its lead.
-        let mut open = vec![(TokenTrie::ROOT, 0..0, 0)];
-        while let Some((node, word, lead)) = open.pop() {
-            for (byte, child) in tokens.children(node) {
-                let (start, mut lead) = (text.len(), lead);
-                text.extend_from_within(word.clone());
-                if continues_word(byte) {
-                    if word.is_empty() {
-                        let next = leads.len() as u32;
-                        lead = *leads.entry(node).or_insert(next);
-                    }
-                    text.push(byte.to_ascii_lowercase());
-                    found
-                        .extend(tokens.tokens(child).iter().map(|&token| (start..text.len(), (lead, token))));
-                    open.push((child, start..text.len(), lead));
-                } else {
-                    text.push(PAST);
-                    found.extend(
-                        (!word.is_empty() && Style::Bare.ends_at(byte))
-                            .then_some((start..text.len(), (lead, child))),
-                    );
-                    open.push((child, 0..0, 0));
-                }
+        for token in 0..vocabulary.len() as u32 {
+            let (bytes, start) = (vocabulary.token(token), text.len());
+            text.extend(bytes.iter().map(u8::to_ascii_lowercase));
+            let starts_lexeme = |&at: &usize| match quote {
+                Some(quote) => bytes[..at].last() == Some(&quote),
+                None => at == 0 || !continues_word(bytes[at - 1]) && continues_word(bytes[at]),
+            };
+            for at in (0..bytes.len()).filter(starts_lexeme) {
+                let node = vocabulary.trie().walk(TokenTrie::ROOT, &bytes[..at]).expect("it starts a token");
+                let next = leads.len() as u32;
+                found.push((start + at..text.len(), (*leads.entry(node).or_insert(next), token)));
             }
         }
-        let trie = NameTrie::new(found.iter().zip(0..).map(|((word, _), id)| (&text[word.clone()], id)));
+        let trie = NameTrie::new(found.iter().zip(0..).map(|((tail, _), id)| (&text[tail.clone()], id)));
         let entries = trie.below(NameTrie::ROOT).iter().map(|&id| found[id as usize].1).collect();
         Self { trie, entries, leads }
     }
+}
 
-    pub fn leads(&self, nodes: impl Iterator<Item = u32>) -> Leads {
-        let mut bits = Vec::new();
-        for &lead in nodes.filter_map(|node| self.leads.get(&node)) {
-            bits.resize(bits.len().max(lead as usize / 64 + 1), 0);
-            bits[lead as usize / 64] |= 1 << (lead % 64);
+/// The places in the token trie where a lexeme of one style may start.
+pub struct Leads {
+    pub style: Style,
+    pub tails: Arc<Tails>,
+    /// The tokens that end with the opening quote, and so lead into any name.
+    pub opening: Box<[u32]>,
+    chosen: Box<[u64]>,
+}
+
+impl Leads {
+    pub fn new(vocabulary: &Vocabulary, style: Style, nodes: &[u32]) -> Self {
+        let quote = match style {
+            Style::Quoted(quote) if nodes != [TokenTrie::ROOT] => Some(quote),
+            _ => None,
+        };
+        let tails = vocabulary.shared(&format!("{quote:?}"), || Tails::new(vocabulary, quote));
+        let mut chosen = vec![0; tails.leads.len().div_ceil(64)];
+        for &lead in nodes.iter().filter_map(|node| tails.leads.get(node)) {
+            chosen[lead as usize / 64] |= 1 << (lead % 64);
         }
-        Leads(bits.into())
+        let opening =
+            nodes.iter().filter(|_| quote.is_some()).flat_map(|&node| vocabulary.trie().tokens(node));
+        Self { style, tails, opening: opening.copied().collect(), chosen: chosen.into() }
     }
 
-    /// What ends at `node` and has one of these leads.
+    pub fn bytes(&self) -> usize {
+        size_of::<Self>() + size_of_val(&*self.opening) + size_of_val(&*self.chosen)
+    }
+
+    /// Adds the tokens of these ranks that have one of the leads.
     #[inline]
-    pub fn at<'a>(&'a self, node: u32, leads: &'a Leads) -> impl Iterator<Item = u32> + 'a {
-        let first = self.trie.range(node).start;
-        let wanted =
-            |lead: u32| leads.0.get(lead as usize / 64).is_some_and(|bits| bits >> (lead % 64) & 1 == 1);
-        let entries = self.entries[first..first + self.trie.ends(node).len()].iter();
-        entries.filter(move |&&(lead, _)| wanted(lead)).map(|&(_, value)| value)
+    pub fn list(&self, ranks: std::ops::Range<usize>, tokens: &mut Vec<u32>) {
+        // Half are wanted, in no order, so a branch would cost more than the write.
+        for &(lead, token) in &self.tails.entries[ranks] {
+            let kept = tokens.len() + (self.chosen[lead as usize / 64] >> (lead % 64) & 1) as usize;
+            tokens.push(token);
+            tokens.truncate(kept);
+        }
     }
 }

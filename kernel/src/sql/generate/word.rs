@@ -1,6 +1,7 @@
 //! A keyword, name, number or listed value in progress: whether it can still become one that is
 //! offered, and what it is once it ends.
 
+use std::hash::{Hash, Hasher};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -9,29 +10,38 @@ use smallvec::SmallVec;
 use super::Env;
 use super::config::{Entry, Flags};
 use super::cursor::Node;
+use super::lexicon::Meaning;
 use super::names::{NameSet, Style};
 use super::pattern::{MAX_NAME, Pattern};
 use super::scope::Clause;
 use super::words::{Offer, holes};
-use crate::sql::dialect::{Class, Dialect};
+use crate::sql::dialect::{Class, Dialect, lower};
 use crate::sql::lexer::INTEGER_DIGITS;
-use crate::sql::syntax::{Hole, Purpose, Syntax, Terminal};
+use crate::sql::syntax::{Hole, Terminal};
 
 type Text = SmallVec<[u8; 24]>;
 
-#[derive(Debug, Hash)]
+#[derive(Debug)]
 pub struct Word {
     pub style: Style,
     /// Without quotes.
     pub text: Text,
     /// The same in lower case.
     folded: Text,
+    /// The head of `folded`.
+    head: u64,
     /// Its closing quote has been written.
     pub closed: bool,
     /// A new name that may outgrow its pattern.
     pub overflows: bool,
     /// Then it is no alias without `AS`.
     starts_line: bool,
+}
+
+impl Hash for Word {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (self.style, &self.text, &self.folded, self.closed, self.overflows, self.starts_line).hash(state);
+    }
 }
 
 impl Clone for Word {
@@ -47,6 +57,7 @@ impl Word {
             style,
             text: Text::new(),
             folded: Text::new(),
+            head: 0,
             closed: false,
             overflows: false,
             starts_line,
@@ -63,6 +74,8 @@ impl Word {
     }
 
     fn push(&mut self, byte: u8) {
+        let shift = 8 * self.text.len().min(8) as u32;
+        self.head |= (u64::from(byte.to_ascii_lowercase()) << 56).checked_shr(shift).unwrap_or(0);
         self.text.push(byte);
         self.folded.push(byte.to_ascii_lowercase());
     }
@@ -85,23 +98,33 @@ impl Word {
     /// The names of the set that start with this word.
     #[inline]
     pub fn range(&self, set: &NameSet) -> Range<usize> {
-        set.range(if set.folds(self.style) { &self.folded } else { &self.text })
+        if set.folds(self.style) { set.range_by(self.head, &self.folded) } else { set.range(&self.text) }
+    }
+
+    /// Whether this word starts one of `names` that is longer.
+    #[inline]
+    pub fn falls_short(&self, set: &NameSet, names: &Range<usize>) -> bool {
+        names.len() > 1 || names.clone().any(|at| set.keys[at].len() > self.text.len())
     }
 
     pub fn holes(&self, env: &Env, node: &Node) -> impl Iterator<Item = Hole> + use<> {
         let starts_line = self.starts_line;
         let allowed = move |hole: &Hole| !(starts_line && matches!(hole, Hole::BareAlias | Hole::BareLabel));
-        holes(env, &node.config, node.follow, self.style).filter(allowed)
+        holes(env, &node.config, node.place.follow, self.style).filter(allowed)
     }
 
-    /// Every offer that this word could be, keywords included.
+    /// Every offer that this word could grow into, keywords included.
     #[inline]
     pub fn offers(&self, env: &Env, node: &Node, visit: &mut dyn FnMut(Offer)) {
-        if self.style == Style::Bare && !env.rules.words.range(&self.folded).is_empty() {
-            visit(Offer::new(&env.shared.keywords(env, node.follow), Flags::empty()));
+        let words = &env.lexicon().words;
+        let fixed = self.style == Style::Bare && !self.range(words).is_empty();
+        if fixed {
+            visit(Offer::new(&node.place.keywords, Flags::empty()));
         }
         for hole in self.holes(env, node) {
-            node.config.fixed_offers(env, hole, visit);
+            if fixed {
+                node.config.fixed_offers(env, hole, visit);
+            }
             node.config.offers(env, hole, visit);
         }
     }
@@ -145,17 +168,14 @@ impl Word {
     /// The node after this word, if it may end here.
     pub fn commit(&self, env: &Env, node: &Node) -> Option<Arc<Node>> {
         (self.closed == self.style.closing().is_some()).then_some(())?;
-        let (text, folded) = (str::from_utf8(&self.text).ok()?, str::from_utf8(&self.folded).ok()?);
-        let keyword = env
-            .rules
-            .syntax
-            .terminal(folded)
-            .filter(|&id| self.style == Style::Bare && node.follow.contains(id));
+        let text = str::from_utf8(&self.text).ok()?;
+        let meaning = env.lexicon().meaning(self);
+        let keyword = meaning.keyword.filter(|&id| self.style == Style::Bare && node.takes(id));
         let mut holes = self.holes(env, node);
         let (hole, second) = (holes.next(), holes.next());
         // A keyword that may begin an expression can be a name too, if the grammar says so.
         let named = hole.filter(|_| keyword.is_none_or(|keyword| env.rules.leading.contains(keyword)));
-        let entry = named.and_then(|hole| self.entry(env, node, hole, folded));
+        let entry = named.and_then(|hole| self.entry(env, node, hole, meaning));
         // Such a word is a string to SQLite even where a column could be called so.
         let bare_symbols = || second.is_some() && !text.bytes().any(|byte| byte.is_ascii_alphanumeric());
         let (terminal, entry) = match (keyword, hole, entry) {
@@ -169,26 +189,28 @@ impl Word {
             }
             (None, Some(hole), Some(entry)) if !bare_symbols() => (hole as Terminal, entry),
             _ => {
-                self.entry(env, node, second?, folded)
-                    .filter(|_| bare_symbols() || node.config.is_no_column(env, folded))?;
+                self.entry(env, node, second?, meaning)
+                    .filter(|_| bare_symbols() || node.config.is_no_column(env, &lower(text)))?;
                 return node.shift(env, Hole::String as Terminal, Entry::with(Flags::WHOLE));
             }
         };
-        let mut config = node.config.clone();
-        config.prepare(env, terminal).ok()?;
-        let (scope, quoted) = (&mut config.scope, self.style != Style::Bare);
-        let key = |class| if env.dialect.folds(class, quoted) { folded.into() } else { text.into() };
-        (scope.column, scope.relation) = (key(Class::Column), key(Class::Relation));
-        if entry.flags.is_empty() {
-            scope.status.longest = scope.status.longest.max(text.len() as u8);
-        }
-        config.named(env, hole?)?;
-        config.shift(env, terminal, entry).ok()?;
-        Node::new(env, config)
+        node.then(env, |config| {
+            config.prepare(env, terminal).ok()?;
+            let (scope, quoted) = (&mut config.scope, self.style != Style::Bare);
+            let folds = |class| env.dialect.folds(class, quoted);
+            scope.column = if folds(Class::Column) { lower(text) } else { text.into() };
+            let alike = folds(Class::Column) == folds(Class::Relation);
+            scope.relation = if alike { scope.column.clone() } else { text.into() };
+            if entry.flags.is_empty() {
+                scope.status.longest = scope.status.longest.max(text.len() as u8);
+            }
+            config.named(env, hole?)?;
+            config.shift(env, terminal, entry).ok()
+        })
     }
 
     /// The stack entry of this word, if it may fill `hole`.
-    fn entry(&self, env: &Env, node: &Node, hole: Hole, folded: &str) -> Option<Entry> {
+    fn entry(&self, env: &Env, node: &Node, hole: Hole, meaning: &Meaning) -> Option<Entry> {
         let mut found: Option<Entry> = None;
         let mut look = |offer: Offer| {
             let at = self.range(offer.set).next().filter(|&at| offer.set.keys[at].len() == self.text.len());
@@ -198,18 +220,19 @@ impl Word {
             };
             let entry = found.get_or_insert_default();
             entry.flags |= offer.flags;
-            if offer.flags == Flags::FUNCTION {
-                let call = env.lexicon().calls[folded];
+            if let Some(call) = meaning.call.filter(|_| offer.flags == Flags::FUNCTION) {
                 (entry.flags, entry.min, entry.max) = (entry.flags | call.flags, call.min, call.max);
             }
             if let Some(values) = offer.columns.and_then(|columns| columns.values(&offer.set.keys[at])) {
                 (entry.flags, entry.values) = (entry.flags | Flags::ENFORCED, values);
             }
         };
-        node.config.fixed_offers(env, hole, &mut look);
+        if meaning.call.is_some() || hole == Hole::Type {
+            node.config.fixed_offers(env, hole, &mut look);
+        }
         node.config.offers(env, hole, &mut look);
         let follows = |pattern: Pattern| self.overflows || pattern.matches(&self.text, self.style);
-        if node.config.pattern(env, hole).is_some_and(follows) && self.may_be_new(env, node, hole, folded) {
+        if node.config.pattern(env, hole).is_some_and(follows) && self.may_be_new(env, node, hole, meaning) {
             found.get_or_insert_default().flags |=
                 if hole == Hole::Operand { Flags::QUALIFIER } else { Flags::empty() };
         }
@@ -217,15 +240,11 @@ impl Word {
     }
 
     /// Without quotes, a new name is never a reserved word; without `AS`, never a keyword at all.
-    fn may_be_new(&self, env: &Env, node: &Node, hole: Hole, folded: &str) -> bool {
-        let (words, scope) = (env.dialect.words(), &node.config.scope);
-        let keyword = || {
-            words.labels.contains(folded)
-                || Syntax::of(env.dialect, Purpose::Check).terminal(folded).is_some()
-        };
+    fn may_be_new(&self, env: &Env, node: &Node, hole: Hole, meaning: &Meaning) -> bool {
+        let (folded, scope) = (&self.folded[..], &node.config.scope);
         // These would capture SQLite's constants, even in quotes, or start a query after a parenthesis.
         let captures =
-            folded == "values" || env.dialect == Dialect::Sqlite && matches!(folded, "true" | "false");
+            folded == b"values" || env.dialect == Dialect::Sqlite && matches!(folded, b"true" | b"false");
         let introduced = matches!(hole, Hole::Alias | Hole::Label | Hole::CteColumn);
         // A declared relation with no column to name would leave nothing to write after the dot.
         let barren = || {
@@ -236,7 +255,7 @@ impl Word {
             );
             scope.source(env.dialect, &key).is_some_and(|source| source.columns.names.keys.is_empty())
         };
-        (self.style != Style::Bare || !words.reserved.contains(folded) && (introduced || !keyword()))
+        (self.style != Style::Bare || !meaning.reserved && (introduced || !meaning.needs_as))
             && !(captures && hole != Hole::String)
             && !(hole == Hole::Operand && scope.status.clause != Clause::Select && barren())
     }
