@@ -115,7 +115,7 @@ def main() -> None:
                         latency(kind.__name__, server.url, "spool", scratch, options.seconds)
     if options.only != "latency":
         print("\n| Records | In a segment | Records/s | Per CPU second | Peak MiB |\n" + "| --- " * 5 + "|")
-        for records, per_segment in ((100_000, 32), (1_000_000, 32), (100_000, 8), (20_000, 1)):
+        for records, per_segment in ((100_000, 32), (1_000_000, 32), (100_000, 8), (100_000, 1)):
             verification(records, per_segment)
 
 

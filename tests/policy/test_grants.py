@@ -151,3 +151,20 @@ def test_a_pattern_does_not_reach_round_a_restricted_table_through_its_partition
     loaded = gridsql.load([partitioned, policy({"name": "*", "select": ["*"]}, entry)])
     assert visible(loaded.role("r")).keys() == granted
     assert b"parents" not in loaded.artifact
+
+
+@pytest.mark.parametrize(
+    ("row_filter", "granted"),
+    [
+        ("tenant_id = :tenant_id", True),
+        ("id IN (SELECT id FROM customers WHERE orders.tenant_id = tenant_id)", True),
+        ("tenant_id = tenant_id", False),
+        ('id > 0 AND orders."tenant_id"=TENANT_ID', False),
+        ("id IN (SELECT id FROM customers WHERE tenant_id = tenant_id)", False),
+        ("status <> ':tenant_id'", False),
+        ("status <> 'a:tenant_id'", True),
+    ],
+)
+def test_an_attribute_without_its_colon_or_in_quotes_costs_the_table(row_filter, granted):
+    tables, reasons = seen({"name": "orders", "select": ALL, "rowFilter": row_filter})
+    assert (bool(tables), reasons) == (granted, [] if granted else ["RestrictionFailed"])

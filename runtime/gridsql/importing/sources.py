@@ -17,7 +17,7 @@ from gridsql.importing.migrations import scripts_in_order, sql_files
 from gridsql.resources.schema import Dialect, Table
 from gridsql.resources.validation import did_you_mean
 
-DIALECTS = get_args(Dialect)
+DIALECTS: tuple[str, ...] = get_args(Dialect)
 
 _URL = re.compile(r"[A-Za-z][\w+]*://")
 _OTHER_ADDRESS = re.compile(r"jdbc:|.*\b(?:password|pwd|host|server)=|[^/]*:[^/]*@", re.I)
@@ -51,7 +51,7 @@ def import_tables(sources: list[str], dialect: str | None, default_schema: str |
     if own in DIALECTS and dialect not in (None, own):
         raise ImportFailed(f"the source is {own}, but the dialect is given as {dialect}")
     dialect = dialect or own
-    if dialect not in DIALECTS:
+    if dialect is None or dialect not in DIALECTS:
         hint = did_you_mean(dialect or "", DIALECTS)
         raise ImportFailed(f"pass --dialect with one of {', '.join(DIALECTS)}.{hint}")
     reader = DdlReader(dialect, default_schema)

@@ -4,6 +4,7 @@ A name that matches nothing grants nothing. A restriction that matches nothing m
 column under another name, so it costs the role the whole table.
 """
 
+import re
 from typing import NotRequired
 
 from typing_extensions import TypedDict
@@ -16,6 +17,9 @@ from gridsql.resources.validation import did_you_mean
 
 MAX_SUGGESTIONS = 50
 """A suggestion searches the catalog. Past this many unknown tables, an entry may mean any table."""
+
+_QUOTED_ATTRIBUTE = re.compile(r"""(?<![\w'"])['"]:(\w+)['"]""")
+_SELF_COMPARISON = re.compile(r"(?<![:.\w])(\w+\.)?(\w+)\s*=\s*@?(\w+\.)?\2\b(?![.(])", re.I)
 
 
 class Grant(TypedDict):
@@ -113,8 +117,8 @@ class GrantResolver:
                 verb, step = ("masks", name) if field == "masks" else ("excepts", at)
                 message = f"{verb} {missing}, so {entry.name} is not granted.{hint}"
                 self._report("RestrictionFailed", (position, field, step), message)
-        if usable and entry.row_filter is not None and not entry.row_filter.strip():
-            message = f"has an empty rowFilter on {entry.name}, so {entry.name} is not granted."
+        if usable and entry.row_filter is not None and (slip := _slip(entry.row_filter, self._role)):
+            message = f"is not granted {entry.name}: its rowFilter {slip}."
             self._report("RestrictionFailed", (position, "rowFilter"), message)
             return False
         return usable
@@ -182,6 +186,22 @@ class GrantResolver:
         self._findings.append(
             Finding(reason, role, f'role "{role}" {message}', (*self._path, "tables", *path))
         )
+
+
+def _slip(row_filter: str, role: RoleSpec) -> str | None:
+    """What is wrong with a filter that may well bind, but cannot be what was meant."""
+    if not row_filter.strip():
+        return "is empty"
+    for name in _QUOTED_ATTRIBUTE.findall(row_filter):
+        if name in role.attributes:
+            return f"has the text ':{name}'. Write the attribute without quotes"
+    one_table = "select" not in row_filter.lower()
+    for left, name, right in _SELF_COMPARISON.findall(re.sub('["`]', "", row_filter)):
+        if (one_table or left == right) and name.lower() in map(str.lower, role.attributes):
+            return (
+                f"compares {name} with itself, which lets every row through. Write :{name} for the attribute"
+            )
+    return None
 
 
 def _specificity(name: str) -> tuple[int, int]:

@@ -94,6 +94,8 @@ class Source:
             hint = " Indent with spaces, not tabs."
         elif "\xa0" in line:
             hint = " Replace the no-break spaces with plain ones."
+        elif "mapping values" in (error.problem or ""):
+            hint = " Check the indentation, and put quotes around a value that holds a colon."
         elif "```" in line:
             hint = " Remove the Markdown fence."
         return f"{self.name}:{number + 1}: not valid YAML: {error.problem}.{hint}"

@@ -69,8 +69,9 @@ class Manifests:
             for index, item in enumerate(document["items"]):
                 self._add(item, partial(_within, locator, ("items", index)))
         elif version.startswith(GROUP):
-            hint = did_you_mean(kind, _KINDS) or f" It has {', '.join(_KINDS)}."
-            raise ManifestError(f'{locator(("kind",))}: {API_VERSION} has no kind "{kind}".{hint}')
+            hint = did_you_mean(kind, _KINDS) or f" The kinds are {', '.join(_KINDS)}."
+            problem = f'{API_VERSION} has no kind "{kind}"' if kind else 'the manifest needs the field "kind"'
+            raise ManifestError(f"{locator(('kind',))}: {problem}.{hint}")
 
     def _keep(
         self, kept: dict[str, Any], model: type[GridSchema | GridPolicy], document: Any, locator: Locator
