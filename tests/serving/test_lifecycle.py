@@ -58,6 +58,18 @@ def test_a_disconnect_aborts_the_generation_and_is_recorded_with_its_tokens(serv
     wait_for(lambda: not server.metric("gridsql_requests_in_flight"), "the slot to be freed")
 
 
+def test_a_connection_that_never_ends_its_headers_is_closed_and_one_at_work_is_not(
+    server, background, monkeypatch
+):
+    monkeypatch.setattr("gridsql.serving.connections.KEEP_ALIVE_SECONDS", 1)
+    (held,) = hold(server, background)
+    with socket.create_connection(("127.0.0.1", server.port), timeout=60) as client:
+        client.sendall(b"POST /v1/sql HTTP/1.1\r\nHost: ")
+        assert client.recv(1) == b""
+    server.engine.paused = False
+    assert held.result().json()["status"] == "ok"
+
+
 def test_nothing_is_released_when_the_log_cannot_be_written(tmp_path):
     with ScriptedServer(tmp_path, audit_spool=tmp_path / "spool") as server:
         assert server.chat(stream=True).status_code == 200

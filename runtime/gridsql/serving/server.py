@@ -34,6 +34,7 @@ from gridsql.serving.app import create_app
 from gridsql.serving.auth import ApiKeys, Oidc, Subjects, Verifier
 from gridsql.serving.base_model import BaseModel
 from gridsql.serving.chat import Chat
+from gridsql.serving.connections import KEEP_ALIVE_SECONDS, MAX_HEAD, Connection
 from gridsql.serving.exchange import Exchange
 from gridsql.serving.files import ManifestFiles, Watch
 from gridsql.serving.generating import Engine
@@ -46,10 +47,6 @@ from gridsql.store import open_store
 
 if TYPE_CHECKING:
     from gridsql.serving.rollout import Rollout
-
-MAX_HEAD = 64 << 10
-KEEP_ALIVE_SECONDS = 75
-"""Longer than load balancers keep idle connections, so that it is never we who close one in use."""
 
 logger = logging.getLogger(__name__)
 
@@ -198,8 +195,7 @@ class Server:
         settings = self._settings
         config = uvicorn.Config(
             app,
-            # httptools takes headers of any size, and drops the body of a request that offers HTTP/2.
-            http="h11",
+            http=Connection,
             h11_max_incomplete_event_size=MAX_HEAD,
             lifespan="off",
             ws="none",
