@@ -6,6 +6,7 @@ import random
 import subprocess
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor, wait
+from itertools import pairwise
 
 import httpx
 import psutil
@@ -24,9 +25,10 @@ QUESTIONS = (
 STATES = ("paid", "new", "shipped", "late", "open", "lost", "returned", "held", "void", "split")
 
 
-def _ask(server, rng, **fields):
+def _ask(server, rng, candidates=1):
     question = rng.choice(QUESTIONS).format(rng.choice(STATES))
-    return server.ask(rng.choice(("support-key", "finance-key")), question=question, max_tokens=24, **fields)
+    key = rng.choice(("support-key", "finance-key"))
+    return server.ask(key, question=question, max_tokens=24, candidates=candidates)
 
 
 def _revise(server, number):
@@ -83,7 +85,7 @@ def _choose(server, rng):
 # Each kind of request, with its weight and the status that it must get.
 _MIX = [
     (_ask, 3, 200),
-    (lambda server, _: server.chat(stream=True, max_tokens=24), 1, 200),
+    (lambda server, _: server.chat(stream=True, max_tokens=24, candidates=1), 1, 200),
     (_choose, 1, 200),
     (_disconnect, 3, 200),
     (lambda server, _: server.check("SELECT city FROM orders"), 2, 200),
@@ -97,6 +99,8 @@ _MIX = [
 
 
 def soak(folder, count):
+    """A new revision is swapped in while each tenth of the requests runs."""
+
     def send(number):
         rng = random.Random(number)
         ((kind, _, status),) = rng.choices(_MIX, [weight for _, weight, _ in _MIX])
@@ -110,14 +114,16 @@ def soak(folder, count):
         ThreadPoolExecutor(CLIENTS) as threads,
     ):
         front = psutil.Process(server.process.pid)
-        for part in range(5):
-            list(threads.map(send, range(part * count // 5, (part + 1) * count // 5)))
+        for part, (first, end) in enumerate(pairwise(count * tenth // 10 for tenth in range(11))):
+            sent = threads.map(send, range(first, end))
             _revise(server, part)
+            list(sent)
             engine = sum(child.memory_info().rss for child in front.children(recursive=True))
-            rows.append([(part + 1) * count // 5, front.memory_info().rss / 1e6, engine / 1e6])
+            rows.append([end, front.memory_info().rss / 1e6, engine / 1e6, front.num_fds()])
         assert server.get("/healthz").is_success
         assert _ask(server, random.Random(0)).is_success
+        assert server.metric("gridsql_requests_in_flight") == 0
     outcomes = Counter(record.outcome for record in server.records())
-    table("Mixed requests", ["Requests", "Server, MB", "Engine, MB"], rows)
+    table("Mixed requests", ["Requests", "Server, MB", "Engine, MB", "Open files"], rows)
     table("Their records", ["Outcome", "Records"], sorted(outcomes.items()))
     assert (outcomes.total(), outcomes["error"]) == (count + 1, 0)
