@@ -4,6 +4,9 @@ import json
 
 import pytest
 
+import gridsql
+from gridsql._kernel import Catalog
+from gridsql.serving.recipes import Recipe
 from tests.serving import manifests
 
 
@@ -114,3 +117,33 @@ def test_the_base_model_is_only_for_its_subjects_and_opens_no_policy(shared):
     assert error(shared.chat("support-key", **choice)) == (400, "invalid_request")
     assert error(shared.chat("support-key", model="scripted")) == (404, "policy_not_found")
     assert error(shared.chat("base-key")) == (404, "policy_not_found")
+
+
+def test_a_server_caches_a_policys_masks_under_its_namespaces_limit(shared):
+    def cached(namespace):
+        return Catalog(b'{"dialect": "sqlite", "tables": []}', (namespace, 128 << 20)).cache_bytes
+
+    assert (cached("acme") > 0, cached("care") > 0, cached("other")) == (True, True, 0)
+
+
+def test_a_namespace_that_fills_its_cache_keeps_exact_masks_and_evicts_no_others(shared):
+    vocabulary, limit = shared.engine.vocabulary, 50_000
+
+    def build(name, tables, cache_bytes=limit):
+        recipe = Recipe.of_policy(gridsql.load(manifests.wide(name, tables, 5)), cache_bytes)
+        return recipe.build(vocabulary)["reader"], Catalog(recipe.source, recipe.cache)
+
+    def masks(constraint, table):
+        matcher = constraint.matcher()
+        for token in vocabulary.encode(f"SELECT field_{table}_1 FROM table_{table}".encode()):
+            yield matcher.allowed()
+            assert matcher.accept(token)
+
+    _, quiet = build("quiet/one", 2)
+    held = quiet.cache_bytes
+    for size in range(20, 30):
+        capped, busy = build(f"busy/policy-{size}", size)
+        free, roomy = build(f"roomy/policy-{size}", size, 1 << 30)
+        assert list(masks(capped, size - 1)) == list(masks(free, size - 1))
+    assert 0 < busy.cache_bytes <= limit < roomy.cache_bytes
+    assert quiet.cache_bytes == held > 0

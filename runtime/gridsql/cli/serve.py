@@ -56,6 +56,10 @@ def serve(
     max_in_flight: Annotated[
         int, Option(min=1, help="Requests at once for each namespace.", rich_help_panel=_LIMITS)
     ] = Settings.max_in_flight,
+    namespace_cache_megabytes: Annotated[
+        int,
+        Option(min=1, max=1 << 20, help="Cached masks for each namespace.", rich_help_panel=_LIMITS),
+    ] = Settings.namespace_cache_megabytes,
     max_prompt_tokens: Annotated[
         int, Option(min=64, help="A wider schema is cut to the relevant tables.", rich_help_panel=_LIMITS)
     ] = Settings.max_prompt_tokens,

@@ -36,22 +36,25 @@ class Recipe(msgspec.Struct, frozen=True):
     """JSON: a catalog, a list of values, a schema, or a grammar's text."""
     roles: dict[str, bytes] = {}
     examples: dict[str, list[str]] = {}
+    cache: tuple[str, int] | None = None
+    """The namespace whose policies share a cache of name masks, and its limit in bytes."""
 
     @classmethod
-    def of_policy(cls, policy: Policy) -> "Recipe":
+    def of_policy(cls, policy: Policy, cache_bytes: int | None = None) -> "Recipe":
         roles = [role for role in policy.roles.values() if not role.disabled]
         return cls(
             "sql",
             to_json(policy.catalog.data),
             {role.name: role.rules for role in roles},
             {role.name: [example.sql for example in role.examples] for role in roles},
+            None if cache_bytes is None else (policy.name.rpartition("/")[0], cache_bytes),
         )
 
     def build(self, vocabulary: Vocabulary) -> dict[str, Constraint]:
         """The constraints by name, warm."""
         if self.kind != "sql":
             return {ONLY: getattr(constraints, self.kind)(msgspec.json.decode(self.source), vocabulary)}
-        catalog = _kernel.Catalog(self.source)
+        catalog = _kernel.Catalog(self.source, self.cache)
         built = {
             name: _kernel.Role(catalog, rules).constraint(vocabulary) for name, rules in self.roles.items()
         }

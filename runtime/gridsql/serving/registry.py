@@ -80,15 +80,15 @@ def salt(*names: str) -> str:
     return blake2b(to_json(names), digest_size=16).hexdigest()
 
 
-def warm(engine: Engine, loop: asyncio.AbstractEventLoop, policy: Policy) -> dict[str, Guard]:
+def warm(
+    engine: Engine, loop: asyncio.AbstractEventLoop, cache_bytes: int, policy: Policy
+) -> dict[str, Guard]:
     """Build a policy's constraints here and in the engine. Call it off the engine's event loop."""
-    recipe = Recipe.of_policy(policy)
+    recipe = Recipe.of_policy(policy, cache_bytes)
     ticket = engine.shelf.put(recipe)
     guards = {
-        name: Guard(
-            policy.role(name).constraint(engine.vocabulary), ticket, name, salt("role", policy.name, name)
-        )
-        for name in recipe.roles
+        name: Guard(constraint, ticket, name, salt("role", policy.name, name))
+        for name, constraint in recipe.build(engine.vocabulary).items()
     }
     if guards:
         asyncio.run_coroutine_threadsafe(engine.warm(ticket, next(iter(guards))), loop).result()

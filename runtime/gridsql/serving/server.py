@@ -119,7 +119,8 @@ class Server:
     async def run(self, engine: Engine, folder: Path) -> None:
         settings = self._settings
         await engine.prove()
-        registry = Registry(partial(warm, engine, asyncio.get_running_loop()))
+        cache_bytes = settings.namespace_cache_megabytes << 20
+        registry = Registry(partial(warm, engine, asyncio.get_running_loop(), cache_bytes))
         vocabulary = await asyncio.to_thread(self._store.put_vocabulary, engine.vocabulary.to_bytes())
         await asyncio.to_thread(self._follow_policies, registry)
         in_flight = InFlight(settings.max_in_flight)

@@ -25,6 +25,7 @@ class Settings:
     oidc_groups_claim: str = "groups"
     base_model_subjects: Sequence[str] = ()
     max_in_flight: int = 64
+    namespace_cache_megabytes: int = 128
     max_prompt_tokens: int = 8192
     drain_seconds: int = 30
     load_timeout: float = 30
