@@ -278,6 +278,7 @@ def _arguments(key: Key, spec: ServerSpec, settings: Settings) -> list[str]:
         "load-timeout": spec.load_timeout_seconds,
         "offline-timeout": spec.offline_timeout_seconds,
         "max-in-flight": spec.max_in_flight,
+        "namespace-cache-megabytes": spec.namespace_cache_megabytes,
         "drain-seconds": _DRAIN_SECONDS,
         "audit-key": f"/etc/gridsql/signing/{KEY_FILE}",
         "audit-spool": "/var/spool/gridsql",

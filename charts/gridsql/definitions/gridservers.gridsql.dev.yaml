@@ -303,6 +303,12 @@ spec:
                 maximum: 100000
                 minimum: 1
                 type: integer
+              namespaceCacheMegabytes:
+                description: The most memory that one namespace's cached masks may take, in each of a pod's two
+                  processes. Defaults to 128.
+                maximum: 65536
+                minimum: 1
+                type: integer
               startupTimeoutSeconds:
                 description: How long a pod may take to download and load the model. Defaults to 1800.
                 maximum: 604800

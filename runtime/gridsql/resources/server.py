@@ -277,6 +277,8 @@ class ServerSpec(Model):
     """A volume for audit records. With it, a response waits for this volume instead of the store."""
     max_in_flight: Annotated[int, Field(ge=1, le=100_000)] = 64
     """The most requests that one namespace may have running on a pod."""
+    namespace_cache_megabytes: Annotated[int, Field(ge=1, le=65_536)] = 128
+    """The most memory that one namespace's cached masks may take, in each of a pod's two processes."""
     startup_timeout_seconds: Seconds = 1800
     """How long a pod may take to download and load the model."""
     load_timeout_seconds: Seconds = 30
