@@ -119,11 +119,14 @@ def soak(folder, count):
             _revise(server, part)
             list(sent)
             engine = sum(child.memory_info().rss for child in front.children(recursive=True))
-            rows.append([end, front.memory_info().rss / 1e6, engine / 1e6, front.num_fds()])
+            masks = server.metric("gridsql_mask_cache_bytes")
+            rows.append([end, front.memory_info().rss / 1e6, engine / 1e6, masks / 1e6, front.num_fds()])
         assert server.get("/healthz").is_success
         assert _ask(server, random.Random(0)).is_success
         assert server.metric("gridsql_requests_in_flight") == 0
     outcomes = Counter(record.outcome for record in server.records())
-    table("Mixed requests", ["Requests", "Server, MB", "Engine, MB", "Open files"], rows)
+    table(
+        "Mixed requests", ["Requests", "Server, MB", "Engine, MB", "Its mask caches, MB", "Open files"], rows
+    )
     table("Their records", ["Outcome", "Records"], sorted(outcomes.items()))
     assert (outcomes.total(), outcomes["error"]) == (count + 1, 0)
