@@ -229,6 +229,7 @@ def test_tls_with_a_certificate_that_is_renewed_in_place(tmp_path):
         ({"tls_cert": "missing.pem", "tls_key": "missing.pem"}, "missing.pem"),
         ({"base_model_subjects": ["bea"]}, "User:NAME"),
         ({"files": ["missing.yaml"]}, "missing.yaml"),
+        ({"files": ["-"]}, "standard input"),
     ],
 )
 def test_a_bad_setting_is_reported_before_the_model_loads(tmp_path, settings, cause):

@@ -52,7 +52,7 @@ def test_curl_gets_a_statement_that_reads_only_the_callers_rows(real):
 
 def test_the_openai_client_lists_completes_and_streams(real):
     api = client(real)
-    assert [model.id for model in api.models.list()] == ["acme/shop"]
+    assert [model.id for model in api.models.list()] == [api.models.retrieve("acme/shop").id] == ["acme/shop"]
     request = {"model": "acme/shop", "messages": MESSAGES, "max_completion_tokens": 32}
     whole = api.chat.completions.create(**request)
     assert whole.choices[0].message.content == real.records()[-1].sql is not None

@@ -42,6 +42,8 @@ class Settings:
             )
         if self.files and self.configmap:
             raise GridError("policies come from -f or from --configmap, not from both")
+        if "-" in map(str, (*self.files, self.api_keys)):
+            raise GridError("the server follows edits to its files, so it cannot read standard input")
         if bool(self.oidc_issuer) != bool(self.oidc_audience):
             raise GridError("--oidc-issuer and --oidc-audience go together")
         if bool(self.tls_cert) != bool(self.tls_key):
