@@ -81,7 +81,7 @@ def main():
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-360M-Instruct")
     parser.add_argument("--device")
     parser.add_argument("--half", choices=["report", "tune"], default="report", help="of the databases")
-    parser.add_argument("--candidates", type=int, nargs="+", default=[4])
+    parser.add_argument("--candidates", type=int, nargs="+", default=[4, 8])
     parser.add_argument("--max-tokens", type=int, default=96)
     parser.add_argument("--results", type=Path, default=Path("target/accuracy"), help="kept between runs")
     parser.add_argument("--table", action="store_true", help="only print the results so far")

@@ -31,12 +31,10 @@ class Arms:
                 arms["llguidance, all names"] = self._baseline(group, question, named)
             arms["gridsql, greedy"] = self._ours(group, question, candidates=1, repair=False)
             outcomes = dict(zip(arms, await asyncio.gather(*arms.values()), strict=True))
-            # After the greedy answer, which lets most other candidates be given up early.
-            arms = {
-                f"gridsql, repair, candidates={count}": self._ours(group, question, candidates=count)
-                for count in (1, *self._options.candidates)
-            }
-            outcomes |= zip(arms, await asyncio.gather(*arms.values()), strict=True)
+            # One after another, since each starts with the generations of the last.
+            for count in (1, *self._options.candidates):
+                arm = f"gridsql, repair, candidates={count}"
+                outcomes[arm] = await self._ours(group, question, candidates=count)
         for outcome in outcomes.values():
             outcome["executes"] = bool(outcome["sql"]) and spider.rows(group.db, outcome["sql"]) is not None
             outcome["right"] = outcome["executes"] and spider.is_right(question, outcome["sql"])
@@ -51,4 +49,9 @@ class Arms:
         answer = await self._model.ask(
             group.role, question["question"], max_tokens=self._options.max_tokens, **how
         )
-        return {"status": answer.status, "sql": answer.sql, "interventions": answer.interventions}
+        return {
+            "status": answer.status,
+            "sql": answer.sql,
+            "interventions": answer.interventions,
+            "generations": len(answer.attempts),
+        }

@@ -21,7 +21,7 @@ from bench.grammars import Grammar
 from bench.report import table
 from gridsql.serving import backend
 from gridsql.serving.engine import VllmEngine, engine_arguments
-from gridsql.serving.generating import Order, Output
+from gridsql.serving.generating import Order
 from gridsql.serving.recipes import ONLY, SHELF_VARIABLE, Recipe, Shelf
 from tests.serving.stepping import configure, make_request, make_scheduler, model_output
 from tests.vocabularies import SMOLLM2, encoder, vocabulary
@@ -159,8 +159,8 @@ def choice(folder, batch):
         ticket = engine.shelf.put(Recipe("choice", to_json(values)))
 
         async def generate(prompt):
-            await engine.generate(Order(ticket, ONLY, prompt, 32, 32, "salt"), output := Output())
-            return len(output.tokens)
+            await engine.generate(Order(ticket, ONLY, prompt, 32, 32, "salt"), steps := [])
+            return len(steps)
 
         try:
             return await rate(generate)

@@ -36,13 +36,14 @@ def test_the_command_prints_a_statement_with_the_roles_row_filter(smollm2, monke
     assert json.loads(as_json.stdout).items() >= {"status": "ok", "sql": plain.stdout.strip()}.items()
 
 
-def test_giving_up_on_beaten_candidates_never_changes_the_answer(smollm2, monkeypatch):
-    def answer():
-        return asyncio.run(smollm2.ask(SUPPORT, QUESTION, {"tenant_id": 1}, max_tokens=40, candidates=4))
-
-    pruned, decode = answer(), smollm2.decoder.decode
-    monkeypatch.setattr(smollm2.decoder, "decode", lambda *arguments: decode(*arguments[:4]))
-    assert (pruned.status, pruned.sql) == ("ok", answer().sql)
+def test_candidates_differ_and_each_starts_as_an_earlier_one_does(smollm2):
+    question = "Which different statuses do orders over 50 have?"
+    answer = asyncio.run(
+        smollm2.ask(SUPPORT, question, {"tenant_id": 1}, max_tokens=30, candidates=4, repair=False)
+    )
+    first, *others = written = [tuple(attempt.generation.tokens) for attempt in answer.attempts]
+    assert len(set(written)) == 4
+    assert {other[0] for other in others} == {first[0]}
 
 
 def test_what_would_deny_any_answer_is_reported_before_a_model_loads(tmp_path):

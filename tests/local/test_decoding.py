@@ -64,11 +64,14 @@ def test_a_shared_prefix_is_read_once_and_forced_tokens_take_no_pass_of_their_ow
     assert 0 < sum(sizes) < 100
 
 
-def test_a_generation_stops_at_the_step_that_takes_it_below_its_floor(tiny):
+def test_a_generation_stops_once_hopeless_and_another_can_go_on_from_there(tiny):
     decoder, matcher = Decoder(tiny()), CHOICE.matcher()
     [whole] = decode(decoder, [[1, 2]])
-    steps = asyncio.run(decoder.decode([1, 2], matcher, Sampling(), 99, lambda: whole[0].logprob / 2))
-    assert (steps, matcher.finished) == (whole[:1], False)
+    start = asyncio.run(decoder.decode([1, 2], matcher, Sampling(), 99, hopeless=bool))
+    assert (start, matcher.finished) == (whole[:1], False)
+    assert start[0].options[0] == (start[0].token, start[0].logprob)
+    steps = asyncio.run(Decoder(tiny()).decode([1, 2], CHOICE.matcher(), Sampling(), 99, start))
+    assert [step.token for step in steps] == [step.token for step in whole]
 
 
 def test_max_tokens_cuts_even_a_forced_run(tiny):

@@ -33,13 +33,13 @@ def test_the_prompt_has_descriptions_keys_values_writes_and_the_refusal():
         {"name": "user", "select": ["*"], "update": ["nick"], "delete": True},
     ]
     system, question = prompter(orders, table("user", "id", "nick"), grants=grants).messages("Who?")
-    assert system["content"].splitlines()[1:3] == [
+    assert system["content"].splitlines()[2:4] == [
         'CREATE TABLE "Order Lines" (id integer PRIMARY KEY, user_id integer REFERENCES "user"(id), '
         "state /* Ends * / here or not 'new', 'it''s' */);",
         'CREATE TABLE "user" (id integer, nick text); /* also allowed: UPDATE (nick), DELETE */',
     ]
     assert gridsql.REFUSAL in system["content"]
-    assert question == {"role": "user", "content": "Who?"}
+    assert question == {"role": "user", "content": "Write a SQL query: Who?"}
 
 
 def test_only_the_question_differs_between_two_prompts():

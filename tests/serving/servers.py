@@ -17,6 +17,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from e2e.processes import Process, free_port, listening, responds, wait_for
 from gridsql.audit.reader import Reader
+from gridsql.prompting import Step
 from gridsql.serving.recipes import Loader, Shelf
 from gridsql.serving.server import Server
 from gridsql.serving.settings import Settings
@@ -127,7 +128,7 @@ class ScriptedEngine:
         self.shelf = Shelf(folder, self.vocabulary)
         self._loader = Loader(folder)
         self.script = deque()
-        """Texts, `(text, logprob)` pairs or exceptions, one for each generation."""
+        """Texts, `(text, options by step)` pairs or exceptions, one for each generation."""
         self.orders = []
         self.running = 0
         self.paused = False
@@ -143,24 +144,26 @@ class ScriptedEngine:
     async def warm(self, ticket, constraint):
         await asyncio.wrap_future(self._loader.load(ticket.name))
 
-    async def generate(self, order, output):
+    async def generate(self, order, steps):
         self.orders.append(order)
         line = self.script.popleft() if self.script else "SELECT count(*) FROM orders"
         if isinstance(line, Exception):
             raise line
-        text, output.logprob = line if isinstance(line, tuple) else (line, 0.0)
+        text, options = line if isinstance(line, tuple) else (line, {})
         wanted = deque([*self.vocabulary.encode(text.encode()), self.vocabulary.eos[0]])
         if not self.masked:
-            output.tokens += wanted
+            steps += [Step(token, 0.0) for token in wanted]
             return
         matcher = self._loader.load(order.ticket.name).result()[order.constraint].matcher(order.budget)
+        assert all(matcher.accept(step.token) for step in steps)
         self.running += 1
         try:
-            while not matcher.finished and len(output.tokens) < order.max_tokens:
-                if not (wanted and matcher.accept(wanted.popleft())):
-                    output.interventions += 1
+            while not matcher.finished and len(steps) < order.max_tokens:
+                first = wanted.popleft() if wanted else self.vocabulary.eos[0]
+                if overruled := not matcher.accept(first):
                     matcher.accept(matcher.allowed()[-1])
-                output.tokens.append(matcher.tokens[-1])
+                token, others = matcher.tokens[-1], options.get(len(steps), [])
+                steps.append(Step(token, -1.0 if others else 0.0, first if overruled else None, others))
                 while self.paused:
                     await asyncio.sleep(0.01)
         finally:

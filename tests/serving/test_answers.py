@@ -70,15 +70,24 @@ def test_a_rejected_statement_gets_one_repair_pass_with_its_problems(shared):
     assert problem.rstrip(".") in second[-1]["content"]
 
 
-def test_the_likeliest_candidate_that_passes_is_chosen(shared):
-    shared.engine.script += [
-        ("SELECT id FROM orders", -9.0),
-        (UNGROUPED, -1.0),
-        ("SELECT city FROM orders", -4.0),
+def test_a_branch_goes_on_from_a_token_passed_over_and_each_candidate_is_recorded(shared):
+    encode = shared.engine.vocabulary.encode
+    fork = {len(encode(f"{UNGROUPED} ".encode())): [(encode(b"G")[0], -2.0)]}
+    shared.engine.script += [(f"{UNGROUPED} ;", fork), "ROUP BY city"]
+    record = shared.record(shared.ask())
+    assert record.statement == f"{UNGROUPED} GROUP BY city"
+    assert [(made.text, made.repair) for made in record.generations] == [
+        (f"{UNGROUPED} ;", False),
+        (record.statement, False),
     ]
-    record = shared.record(shared.ask(candidates=3))
-    assert (record.statement, len(record.generations)) == ("SELECT city FROM orders", 3)
-    assert len({order.sampling for order in shared.engine.orders}) == 3
+
+
+@pytest.mark.parametrize(
+    ("fields", "searches"), [({}, True), ({"candidates": 1}, False), ({"temperature": 1}, False)]
+)
+def test_a_request_searches_unless_it_asks_for_one_candidate_or_a_sample(shared, fields, searches):
+    shared.chat(**fields)
+    assert [order.options for order in shared.engine.orders] == [searches]
 
 
 @pytest.mark.parametrize("text", ["SELECT secret_card FROM orders", "SELECT city FROM"], ids=["name", "eos"])
@@ -112,7 +121,10 @@ def test_chat_folds_earlier_messages_into_the_users_turn(shared):
         {"role": "user", "content": [{"type": "text", "text": "Count them."}]},
     ]
     assert shared.chat(messages=messages).json()["choices"][0]["finish_reason"] == "stop"
-    assert shared.engine.prompts[0][-1] == {"role": "user", "content": "system: Be brief.\nCount them."}
+    assert shared.engine.prompts[0][-1] == {
+        "role": "user",
+        "content": "Write a SQL query: system: Be brief.\nCount them.",
+    }
 
 
 @pytest.mark.parametrize(

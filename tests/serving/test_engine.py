@@ -8,10 +8,12 @@ import torch
 import vllm.platforms
 from torch.nn.functional import scaled_dot_product_attention
 from vllm.config import set_current_vllm_config
+from vllm.logprobs import FlatLogprobs
 from vllm.v1.worker.cpu.logprob import compute_topk_scores
 from vllm.v1.worker.cpu.structured_outputs import CPUStructuredOutputsWorker
 
 from gridsql import GridError
+from gridsql.prompting import Step
 from gridsql.serving import backend, cpu
 from gridsql.serving.cpu.attention import Backend
 from gridsql.serving.engine import VllmEngine, engine_arguments
@@ -66,7 +68,7 @@ def test_scores_are_the_models_own_before_the_mask():
         masked = logits.clone()
         runner.structured_outputs_worker.apply_grammar_bitmask(masked, batch, batch.req_ids, rows)
         with torch.compiler.set_stance("force_eager"):
-            scores = compute_topk_scores(masked, 0, torch.tensor([1, 1]), logits_mode=True)
+            scores = compute_topk_scores(masked, 3, torch.tensor([1, 1]), logits_mode=True)
         return [SimpleNamespace(logprobs_tensors=scores)]
 
     runner = SimpleNamespace(
@@ -74,8 +76,11 @@ def test_scores_are_the_models_own_before_the_mask():
     )
     backend.WorkerExtension.init_worker_extension(SimpleNamespace(model_runner=runner))
     scores = runner.sample()[0].logprobs_tensors
-    torch.testing.assert_close(scores.logprobs[:, 0], logits.log_softmax(-1)[:, 1])
-    assert scores.selected_token_ranks.tolist() == [backend.OVERRULED, 1]
+    (flat := FlatLogprobs()).append_rows(*scores.tolists()[:3])
+    blocked, free = backend.steps(SimpleNamespace(token_ids=[1, 1], logprobs=flat))
+    unmasked = [pytest.approx(logprob) for logprob in logits[0].log_softmax(-1).tolist()]
+    assert blocked == Step(1, unmasked[1], 0, [(1, unmasked[1]), (2, unmasked[2])])
+    assert free == Step(1, unmasked[1], None, [(0, unmasked[0]), (1, unmasked[1])])
 
 
 @pytest.mark.parametrize("window", [None, 5])

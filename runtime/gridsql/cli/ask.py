@@ -25,7 +25,9 @@ def ask(
     model: Annotated[str, typer.Option(metavar="NAME", help="A model on the Hugging Face hub, or a folder.")],
     attr: Attrs = None,
     policy: PolicyName = None,
-    candidates: Annotated[int | None, typer.Option(min=1, max=32, help="Generations to choose from.")] = None,
+    candidates: Annotated[
+        int | None, typer.Option(min=1, max=32, help="The most generations to try.")
+    ] = None,
     max_tokens: Annotated[int | None, typer.Option(min=1, help="The longest generation.")] = None,
     repair: Annotated[bool, typer.Option(help="Try once more if no candidate passes the check.")] = True,
     device: Annotated[str | None, typer.Option(help="A torch device. Default: the GPU, if any.")] = None,
@@ -43,7 +45,7 @@ def ask(
     import asyncio
 
     from gridsql.errors import GridError
-    from gridsql.prompting.answering import DEFAULT_MAX_TOKENS
+    from gridsql.prompting.answering import DEFAULT_CANDIDATES, DEFAULT_MAX_TOKENS
 
     compiled = load_policy(files, policy)
     asker, attributes = compiled.role(role), parse_attributes(attr)
@@ -52,7 +54,6 @@ def ask(
         raise GridError(verdict.problems[0].message)
 
     from gridsql.local import LocalModel
-    from gridsql.local.model import DEFAULT_CANDIDATES
 
     answer = asyncio.run(
         LocalModel(model, device).ask(

@@ -5,8 +5,8 @@ with the token before them: they cost no pass of their own, yet still count towa
 """
 
 import asyncio
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, Protocol
 
 import torch
@@ -14,7 +14,7 @@ import torch
 from gridsql.errors import GridError, KernelError
 from gridsql.local.masks import DeviceMasks
 from gridsql.local.tree import Node, TokenTree
-from gridsql.prompting import Sampling
+from gridsql.prompting.generations import OPTIONS, Hopeless, Sampling, Step
 
 
 class Guide(Protocol):
@@ -28,26 +28,17 @@ class Guide(Protocol):
     def finished(self) -> bool: ...
 
 
-@dataclass(frozen=True)
-class Step:
-    token: int
-    logprob: float
-    """Under the model's own distribution, before the mask."""
-    overruled: int | None
-    """The model's first choice, if the mask blocked it."""
-
-
 @dataclass(eq=False)
 class _Stream:
     prompt: Sequence[int]
     guide: Guide
     sampling: Sampling
     max_tokens: int
-    floor: Callable[[], float]
+    hopeless: Hopeless
     result: asyncio.Future[list[Step]]
     generator: torch.Generator
-    steps: list[Step] = field(default_factory=list)
-    logprob: float = 0.0
+    steps: list[Step]
+    stuck: bool = False
     tip: Node | None = None
     """The last token taken, once the prompt is in the tree."""
 
@@ -72,19 +63,28 @@ class Decoder:
         guide: Guide,
         sampling: Sampling,
         max_tokens: int,
-        floor: Callable[[], float] = lambda: -torch.inf,
+        start: Sequence[Step] = (),
+        hopeless: Hopeless = lambda _: False,
     ) -> list[Step]:
-        """Continues `prompt` until `guide` has finished, `max_tokens` are written, or the steps'
-        log-probability has sunk to `floor()`."""
+        """Continues `prompt` and `start` until `guide` has finished, there are `max_tokens` steps, or those
+        are `hopeless`."""
+        if not all(guide.accept(step.token) for step in start):
+            raise KernelError("the mask blocks the steps to start from")
+        if guide.finished or len(start) >= max_tokens:
+            return list(start)
         generator = torch.Generator(self._device)
         generator.manual_seed(generator.seed() if sampling.seed is None else sampling.seed)
-        stream = _Stream(
-            prompt, guide, sampling, max_tokens, floor, asyncio.get_running_loop().create_future(), generator
-        )
+        result = asyncio.get_running_loop().create_future()
+        prompt = [*prompt, *(step.token for step in start)]
+        stream = _Stream(prompt, guide, sampling, max_tokens, hopeless, result, generator, list(start))
         self._streams.append(stream)
         if self._driver is None or self._driver.done():
             self._driver = asyncio.create_task(self._drive())
         return await stream.result
+
+    def hold(self, tokens: Sequence[int]) -> object:
+        """Keeps these tokens in the cache for as long as the result is held."""
+        return self._tree.root.then(*tokens)
 
     async def _drive(self) -> None:
         while streams := [stream for stream in self._streams if not stream.result.done()]:
@@ -100,7 +100,7 @@ class Decoder:
                     continue
                 if failure:
                     stream.result.set_exception(failure)
-                elif stream.ended or stream.logprob <= stream.floor():
+                elif stream.ended or stream.stuck or stream.hopeless(stream.steps):
                     stream.result.set_result(stream.steps)
         self._streams = []
 
@@ -124,9 +124,9 @@ class Decoder:
         self._masks.apply(masked)
         for (stream, logprobs), allowed in zip(choosing.items(), masked, strict=True):
             if (drawn := _sample(stream, allowed)) is None:
-                stream.logprob = -torch.inf
+                stream.stuck = True
             else:
-                self._take(stream, drawn, logprobs)
+                self._take(stream, drawn, logprobs, _options(allowed))
 
     def _path(self, stream: _Stream, run: list[int]) -> list[Node]:
         """The nodes that predict each token of the forced run, and the token after it."""
@@ -137,14 +137,22 @@ class Decoder:
         return path
 
     @staticmethod
-    def _take(stream: _Stream, token: int, logprobs: torch.Tensor) -> None:
+    def _take(
+        stream: _Stream, token: int, logprobs: torch.Tensor, options: Sequence[tuple[int, float]] = ()
+    ) -> None:
         first = int(logprobs.argmax())
         overruled = None if first == token or stream.guide.allows(first) else first
         if stream.tip is None or not stream.guide.accept(token):
             raise KernelError(f"the mask allowed token {token}, and the matcher then refused it")
-        stream.steps.append(Step(token, float(logprobs[token]), overruled))
-        stream.logprob += stream.steps[-1].logprob
+        stream.steps.append(Step(token, float(logprobs[token]), overruled, options))
         stream.tip = stream.tip.then(token)
+
+
+def _options(allowed: torch.Tensor) -> list[tuple[int, float]]:
+    logprobs, tokens = allowed.topk(min(OPTIONS, len(allowed)))
+    return [
+        option for option in zip(tokens.tolist(), logprobs.tolist(), strict=True) if option[1] > -torch.inf
+    ]
 
 
 def _sample(stream: _Stream, logprobs: torch.Tensor) -> int | None:

@@ -9,12 +9,9 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 from gridsql.errors import GridError
 from gridsql.local.decoding import Decoder
 from gridsql.policy import Role
-from gridsql.prompting import Answer, ChatEncoder, Generation, Message, Prompter, Sampling, answer
-from gridsql.prompting.answering import DEFAULT_MAX_TOKENS
+from gridsql.prompting import Answer, ChatEncoder, Generation, Message, Prompter, Task, answer
+from gridsql.prompting.answering import DEFAULT_CANDIDATES, DEFAULT_MAX_TOKENS
 from gridsql.vocabulary import Vocabulary
-
-DEFAULT_CANDIDATES = 4
-"""More than the server's, since here they share tokens and most are given up early."""
 
 
 class LocalModel:
@@ -50,47 +47,31 @@ class LocalModel:
             raise GridError("the question is empty")
         if min(max_tokens, candidates) < 1:
             raise GridError("max_tokens and candidates must be at least 1")
-        masked = _Candidates(self, role, attributes, max_tokens)
+        masked = _Masked(self, role, max_tokens)
         return await answer(
             Prompter(role), masked, question, attributes, candidates=candidates, repair=repair
         )
 
 
-class _Candidates:
-    """One question's `gridsql.prompting.Model`.
+class _Masked:
+    """One question's `gridsql.prompting.Model`."""
 
-    Likelihood only falls as tokens are added. So a candidate is given up once it is no likelier than an
-    earlier one that has passed the check, which saves work and never changes the answer.
-    """
-
-    def __init__(
-        self, model: LocalModel, role: Role, attributes: Mapping[str, Any] | None, max_tokens: int
-    ) -> None:
-        self._model, self._role, self._attributes, self._max_tokens = model, role, attributes, max_tokens
+    def __init__(self, model: LocalModel, role: Role, max_tokens: int) -> None:
+        self.vocabulary = model.vocabulary
+        self._model, self._max_tokens = model, max_tokens
         self._constraint = role.constraint(model.vocabulary)
-        self._passed: list[float] = []
+        self._held: list[object] = []
+        """Any generation so far may be branched from."""
 
     def fits(self, messages: Sequence[Message]) -> bool:
         return self._model.encoder.fits(messages, self._model.decoder.context - self._max_tokens)
 
-    async def generate(self, messages: Sequence[Message], sampling: Sampling) -> Generation:
+    async def generate(self, task: Task) -> Generation:
         # No budget: the reserve would take over early, and what it closes is never released.
-        matcher, place = self._constraint.matcher(), len(self._passed)
-        self._passed.append(-torch.inf)
+        matcher, prompt = self._constraint.matcher(), self._model.encoder.encode(task.messages)
         steps = await self._model.decoder.decode(
-            self._model.encoder.encode(messages),
-            matcher,
-            sampling,
-            self._max_tokens,
-            lambda: max(self._passed[: place + 1]),
+            prompt, matcher, task.sampling, self._max_tokens, task.start, task.hopeless
         )
-        generation = Generation(
-            text=self._model.vocabulary.decode(matcher.tokens).decode(errors="replace"),
-            tokens=matcher.tokens,
-            logprob=sum(step.logprob for step in steps),
-            interventions=sum(step.overruled is not None for step in steps),
-            complete=matcher.finished and not matcher.closed_by_reserve,
-        )
-        if generation.complete and self._role.check(generation.text, self._attributes):
-            self._passed[place] = generation.logprob
-        return generation
+        self._held.append(self._model.decoder.hold([*prompt, *matcher.tokens]))
+        text = self.vocabulary.decode(matcher.tokens).decode(errors="replace")
+        return Generation(text, steps, complete=matcher.finished and not matcher.closed_by_reserve)

@@ -3,7 +3,8 @@
 The server, `gridsql ask` and the accuracy benchmark each supply a `Model`, and share everything else.
 """
 
-from gridsql.prompting.answering import Answer, Attempt, Generation, Model, Sampling, answer
+from gridsql.prompting.answering import Answer, Attempt, answer
+from gridsql.prompting.generations import Generation, Model, Sampling, Step, Task
 from gridsql.prompting.prompts import Message, Prompter, PromptTooLong
 from gridsql.prompting.tokens import ChatEncoder
 
@@ -17,5 +18,7 @@ __all__ = [
     "PromptTooLong",
     "Prompter",
     "Sampling",
+    "Step",
+    "Task",
     "answer",
 ]

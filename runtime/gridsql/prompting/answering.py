@@ -1,53 +1,33 @@
-"""Candidates, the check, one repair pass and the ranking: what turns generations into an answer."""
+"""The search for an answer: candidates, the check, one repair pass and the ranking."""
 
 import asyncio
+import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, Literal, Protocol
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
 from gridsql._kernel import REFUSAL
-from gridsql.policy import Problem, Role, Verdict
+from gridsql.policy import Problem, Verdict
+from gridsql.prompting.branches import Branch, Reading
+from gridsql.prompting.coverage import UNASKED, Coverage
+from gridsql.prompting.generations import GREEDY, Generation, Model, Sampling, Step, Task
 from gridsql.prompting.prompts import Message, Prompter, PromptTooLong, repair_turns
 
 DEFAULT_MAX_TOKENS = 256
-DEFAULT_CANDIDATES = 1
-CANDIDATE_TEMPERATURE = 0.7
+DEFAULT_CANDIDATES = 8
+AT_ONCE = 3
+"""Branches to a round. Each round starts from what the last one found."""
+OMISSION = 4.0
+"""What a term of the question is worth, as a log-probability."""
+DOUBT = 2.0
+"""A term is worth at most this many times what the first statement cost, so a sure model is left alone."""
+SLACK = 1.0
+"""How far one token's log-probability is let fall short of its piece's, over a whole statement."""
 
 Status = Literal["ok", "refused", "failed"]
 
 INCOMPLETE = Problem("incomplete", 0, 0, "the statement did not end within max_tokens")
-
-
-@dataclass(frozen=True)
-class Sampling:
-    temperature: float = 0.0
-    seed: int | None = 0
-
-
-GREEDY = Sampling()
-
-
-@dataclass(frozen=True)
-class Generation:
-    text: str
-    tokens: Sequence[int]
-    """With the EOS, if there was one."""
-    logprob: float
-    """Of all the tokens, under the model's own distribution before the mask."""
-    interventions: int
-    """The steps at which the mask blocked the model's first choice."""
-    complete: bool
-    """The model chose to end here. False if the reserve closed the text, or it was cut off."""
-
-
-class Model(Protocol):
-    """A language model under one role's mask, with a budget of tokens for each generation."""
-
-    def fits(self, messages: Sequence[Message]) -> bool:
-        """Whether the context holds these messages and the budget. Called on a worker thread."""
-
-    async def generate(self, messages: Sequence[Message], sampling: Sampling) -> Generation:
-        """Calls for one question's candidates overlap, so an engine can batch them."""
+_NOTHING = Verdict(False, None, [], [])
 
 
 @dataclass(frozen=True)
@@ -91,64 +71,96 @@ async def answer(
     repair: bool = True,
     sampling: Sampling = GREEDY,
 ) -> Answer:
-    """The likeliest of `candidates` generations that did not fail, or else the outcome of one repair."""
-
-    async def attempt(messages: list[Message], how: Sampling, repairing: bool) -> Attempt:
-        generation = await model.generate(messages, how)
-        status, verdict = await asyncio.to_thread(_judge, prompter.role, generation, attributes)
-        return Attempt(generation, status, verdict, repairing)
-
-    async def attempts(after: Sequence[Message]) -> list[Attempt]:
-        messages = await asyncio.to_thread(prompter.messages, question, model.fits, after)
-        tasks = [
-            asyncio.create_task(attempt(messages, how, bool(after))) for how in _vary(sampling, candidates)
-        ]
-        try:
-            return await asyncio.gather(*tasks)
-        finally:
-            for task in tasks:
-                task.cancel()
-            await asyncio.wait(tasks)
-
-    made = await attempts(())
-    best = _best(made)
+    """The best of up to `candidates` generations, or if all fail, the outcome of one repair."""
+    search = _Search(prompter, model, question, attributes)
+    best = await search.run((), sampling, candidates)
     if best.status == "failed" and repair:
         rejected = best.generation.text if best.generation.complete else None
         try:
-            repaired = await attempts(repair_turns(rejected, best.verdict.problems))
+            best = await search.run(repair_turns(rejected, best.verdict.problems), sampling, candidates)
         except PromptTooLong:
-            return Answer(best, made)
-        made += repaired
-        best = _best(repaired)
-    return Answer(best, made)
+            return Answer(best, search.attempts)
+    if best.status == "ok" and search.substitutes(best):
+        best = replace(best, status="refused", verdict=_NOTHING)
+    return Answer(best, search.attempts)
 
 
-def _vary(first: Sampling, count: int) -> list[Sampling]:
-    """The first candidate is sampled as asked, greedily by default, and the others explore."""
-    temperature = max(first.temperature, CANDIDATE_TEMPERATURE)
-    seeds = (None if first.seed is None else first.seed + number for number in range(1, count))
-    return [first, *(Sampling(temperature, seed) for seed in seeds)]
+class _Search:
+    def __init__(
+        self, prompter: Prompter, model: Model, question: str, attributes: Mapping[str, Any] | None
+    ) -> None:
+        self._prompter, self._model, self._question, self._attributes = prompter, model, question, attributes
+        self._reading = Reading(model.vocabulary)
+        self._coverage = Coverage(question, prompter.names)
+        self.attempts: list[Attempt] = []
 
+    async def run(self, after: Sequence[Message], sampling: Sampling, candidates: int) -> Attempt:
+        """One generation, then branches of those so far for as long as any could beat the best."""
+        messages = await asyncio.to_thread(self._prompter.messages, self._question, self._model.fits, after)
+        tasks = [Task(messages, sampling, repair=bool(after))]
+        made = await self._attempt_all(tasks)
+        best = made[0]
+        if best.status == "refused" or candidates == 1:
+            return best
+        first = self._reading.likelihood(best.generation.steps)
+        worth = min(OMISSION, -DOUBT * first) if best.status == "ok" else OMISSION
+        # A statement that ran on is a poor one, so nothing less likely is worth writing out.
+        score, branches = -math.inf if best.generation.complete else first, list[Branch]()
+        while True:
+            for task, attempt in zip(tasks, made, strict=True):
+                merit, found = await asyncio.to_thread(self._weigh, attempt, len(task.start), worth)
+                branches += found
+                if attempt.status == "ok" and (merit > score or best.status != "ok"):
+                    best, score = attempt, merit
+                elif attempt.generation.complete and not best.generation.complete:
+                    best = attempt
+            candidates -= len(made)
+            branches = sorted((one for one in branches if one.bound > score), key=lambda one: -one.promise)
+            if not (count := min(AT_ONCE, candidates, len(branches))):
+                return best
+            tasks = [self._task(tasks[0], branch, score) for branch in branches[:count]]
+            made, branches = await self._attempt_all(tasks), branches[count:]
 
-def _judge(
-    role: Role, generation: Generation, attributes: Mapping[str, Any] | None
-) -> tuple[Status, Verdict]:
-    if not generation.complete:
-        return "failed", Verdict(False, None, [INCOMPLETE], [])
-    if generation.text.strip() == REFUSAL:
-        return "refused", Verdict(False, None, [], [])
-    verdict = role.check(generation.text, attributes)
-    return "ok" if verdict.allowed else "failed", verdict
+    def substitutes(self, best: Attempt) -> bool:
+        """Whether the model reached for a word of the question, and the statement has none like it.
 
+        Then the role has no such column, and the statement answers some other question.
+        """
+        firsts = (self.attempts[0].generation, best.generation)
+        blocked = set().union(*(self._reading.blocked_words(generation.steps) for generation in firsts))
+        return self._coverage.lacks(blocked, best.generation.text, best.verdict.uses)
 
-def _best(attempts: list[Attempt]) -> Attempt:
-    """A refusal is short, so likelier than most statements. It beats only one that the mask overruled."""
-    statement = max((attempt for attempt in attempts if attempt.status == "ok"), key=_merit, default=None)
-    if statement and not statement.generation.interventions:
-        return statement
-    return max(attempts, key=_merit)
+    def _weigh(self, attempt: Attempt, since: int, worth: float) -> tuple[float, list[Branch]]:
+        steps, text, uses = attempt.generation.steps, attempt.generation.text, attempt.verdict.uses
+        omitted = self._coverage.omitted(text, uses) if attempt.status == "ok" else []
+        charge = worth * (len(omitted) + UNASKED * self._coverage.unasked(text, uses))
+        # The first token says whether to answer at all, and that stays the model's decision.
+        branches = self._reading.branches(steps, max(since, 1), set().union(*omitted), worth)
+        return self._reading.likelihood(steps) - charge, list(branches)
 
+    def _task(self, parent: Task, branch: Branch, floor: float) -> Task:
+        def hopeless(steps: Sequence[Step]) -> bool:
+            logprob = branch.bound + sum(step.logprob for step in steps[len(branch.start) :])
+            return logprob + SLACK < floor and not self._reading.has_ended(steps)
 
-def _merit(attempt: Attempt) -> tuple[bool, bool, float]:
-    """Of failures, a whole one is easier to repair."""
-    return attempt.status != "failed", attempt.generation.complete, attempt.generation.logprob
+        return replace(parent, sampling=GREEDY, start=branch.start, hopeless=hopeless)
+
+    async def _attempt_all(self, tasks: list[Task]) -> list[Attempt]:
+        running = [asyncio.create_task(self._attempt(task)) for task in tasks]
+        try:
+            made = await asyncio.gather(*running)
+        finally:
+            for one in running:
+                one.cancel()
+            await asyncio.wait(running)
+        self.attempts += made
+        return made
+
+    async def _attempt(self, task: Task) -> Attempt:
+        generation = await self._model.generate(task)
+        if not generation.complete:
+            return Attempt(generation, "failed", Verdict(False, None, [INCOMPLETE], []), task.repair)
+        if generation.text.strip() == REFUSAL:
+            return Attempt(generation, "refused", _NOTHING, task.repair)
+        verdict = await asyncio.to_thread(self._prompter.role.check, generation.text, self._attributes)
+        return Attempt(generation, "ok" if verdict.allowed else "failed", verdict, task.repair)

@@ -13,7 +13,7 @@ from typing import Literal, TypedDict
 from gridsql._kernel import REFUSAL
 from gridsql.errors import GridError
 from gridsql.policy import ColumnView, Problem, Role, TableView
-from gridsql.prompting.relevance import Index
+from gridsql.prompting.relevance import Index, words
 from gridsql.prompting.tables import describe_table
 
 MAX_EXAMPLES = 4
@@ -47,6 +47,11 @@ def repair_turns(rejected: str | None, problems: Sequence[Problem]) -> list[Mess
     ]
 
 
+def _asking(question: str) -> Message:
+    """Given the question alone, a small model often answers it in prose, or refuses."""
+    return {"role": "user", "content": f"Write a SQL query: {question}"}
+
+
 def _explain(problem: Problem) -> str:
     repeated = problem.suggestion is None or problem.suggestion in problem.message
     return problem.message.rstrip(".") + "." + ("" if repeated else f" Try {problem.suggestion}.")
@@ -62,7 +67,7 @@ class Prompter:
         self, question: str, fits: Fits = lambda _: True, after: Sequence[Message] = ()
     ) -> list[Message]:
         """The fullest prompt that `fits`, with the turns of `after` following the question."""
-        ending: list[Message] = [{"role": "user", "content": question}, *after]
+        ending: list[Message] = [_asking(question), *after]
         examples = self._examples(question)
         for turns in ([*examples, *ending], ending):
             if fits(whole := [self._whole_schema, *turns]):
@@ -76,9 +81,17 @@ class Prompter:
 
     def _system(self, tables: Sequence[str]) -> Message:
         dialect = _DIALECTS[self.role.dialect]
-        task = f"Answer each question with one {dialect} statement and nothing else. The database:"
-        refusal = f"If the question needs data that these tables lack, answer: {REFUSAL}"
-        return {"role": "system", "content": "\n".join([task, *tables, refusal])}
+        task = (
+            f"You translate questions into {dialect}. Reply with one statement and nothing else, "
+            f"or, if the tables lack the data, with: {REFUSAL}"
+        )
+        return {"role": "system", "content": "\n".join([task, "", *tables])}
+
+    @cached_property
+    def names(self) -> set[str]:
+        """The stems of the role's tables and columns."""
+        tables = self.role.tables
+        return words(" ".join(one.name for table in tables for one in (table, *table.columns)))
 
     @cached_property
     def _texts(self) -> list[str]:
@@ -109,7 +122,7 @@ class Prompter:
         turns: list[Message] = []
         for number in sorted(self._example_index.ranking(question)[:MAX_EXAMPLES]):
             example = self.role.examples[number]
-            turns.append({"role": "user", "content": example.question})
+            turns.append(_asking(example.question))
             # A small model that has not seen the semicolon goes on to explain, which the mask turns to SQL.
             turns.append({"role": "assistant", "content": example.sql.rstrip("; \n") + ";"})
         return turns

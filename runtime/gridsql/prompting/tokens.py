@@ -7,6 +7,7 @@ character and the pieces are encoded apart: the model sees the same characters, 
 import re
 import secrets
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 from gridsql.errors import GridError
@@ -14,6 +15,9 @@ from gridsql.prompting.prompts import Message
 
 MAX_TOKEN_CHARACTERS = 12
 """No real text averages more characters a token, so a longer one need not be encoded to be measured."""
+
+
+REMEMBERED_LINES = 20_000
 
 
 class ChatEncoder:
@@ -26,19 +30,29 @@ class ChatEncoder:
         controls = {*tokenizer.get_added_vocab(), *tokenizer.all_special_tokens}
         starts = [f"{re.escape(text[0])}(?={re.escape(text[1:])})" for text in controls if text[1:].strip()]
         self._control_start = re.compile("|".join(starts) or "(?!)")
+        self._length = lru_cache(REMEMBERED_LINES)(lambda line: len(self._tokens(self._defuse(line))))
 
     def encode(self, messages: Sequence[Message]) -> list[int]:
-        turns = [
-            {**message, "content": self._control_start.sub(rf"\g<0>{self._cut}", message["content"])}
-            for message in messages
-        ]
-        pieces = self._render(turns).split(self._cut)
-        encoded = self._tokenizer(pieces, add_special_tokens=False, verbose=False)["input_ids"]
-        return [token for piece in encoded for token in piece]
+        turns = [{**message, "content": self._defuse(message["content"])} for message in messages]
+        return self._tokens(self._render(turns))
 
     def fits(self, messages: Sequence[Message], tokens: int) -> bool:
-        characters = sum(len(message["content"]) for message in messages)
-        return characters <= tokens * MAX_TOKEN_CHARACTERS and len(self.encode(messages)) <= tokens
+        """A wide schema is cut by asking this again and again, so the system turn is counted line by line,
+        and its lines are remembered. That overstates it by about a token a line."""
+        if sum(len(message["content"]) for message in messages) > tokens * MAX_TOKEN_CHARACTERS:
+            return False
+        if messages[0]["role"] != "system":
+            return len(self.encode(messages)) <= tokens
+        first, *lines = messages[0]["content"].split("\n")
+        rest = self.encode([{"role": "system", "content": first}, *messages[1:]])
+        return len(rest) + sum(self._length(line) + 1 for line in lines) <= tokens
+
+    def _defuse(self, text: str) -> str:
+        return self._control_start.sub(rf"\g<0>{self._cut}", text)
+
+    def _tokens(self, text: str) -> list[int]:
+        encoded = self._tokenizer(text.split(self._cut), add_special_tokens=False, verbose=False)["input_ids"]
+        return [token for piece in encoded for token in piece]
 
     def _render(self, turns: list[dict[str, Any]]) -> str:
         from jinja2 import TemplateError

@@ -10,6 +10,7 @@ import shutil
 import signal
 import threading
 import time
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
 from pathlib import Path
 from typing import Any
@@ -24,6 +25,7 @@ from vllm.v1.structured_output.request import StructuredOutputRequest
 
 from gridsql._kernel import Constraint
 from gridsql.errors import GridError
+from gridsql.prompting import Step
 from gridsql.serving.gauges import Gauges
 from gridsql.serving.masking import Cursor, Rows, fill_batch
 from gridsql.serving.recipes import SHELF_VARIABLE, Loader
@@ -37,15 +39,28 @@ ENGINE_OPTIONS = {
 }
 """What the engine must be started with."""
 
-OVERRULED = 2
-"""The rank reported for a token when the mask blocked the model's first choice. Otherwise it is 1."""
+_OVERRULED = 2
+"""A token's reported rank is 1, or if the mask blocked the model's first choice, this plus that choice."""
 
 _TAG = "gridsql"
 
 
-def tag(recipe: str, constraint: str, budget: int | None) -> dict[str, Any]:
-    """The `extra_args` that put a request under a constraint."""
-    return {_TAG: [recipe, constraint, budget]}
+def tag(recipe: str, constraint: str, budget: int | None, written: Sequence[int] = ()) -> dict[str, Any]:
+    """The `extra_args` that put a request under a constraint. `written` is its text so far."""
+    return {_TAG: [recipe, constraint, budget, written]}
+
+
+def steps(output: Any) -> Iterator[Step]:
+    """Of a `CompletionOutput` with flat log-probabilities. Each row starts with the sampled token."""
+    if not output.token_ids:
+        return
+    rows = output.logprobs
+    for token, start, end in zip(output.token_ids, rows.start_indices, rows.end_indices, strict=True):
+        (_, logprob), *options = zip(rows.token_ids[start:end], rows.logprobs[start:end], strict=True)
+        first = rows.ranks[start] - _OVERRULED
+        yield Step(
+            token, logprob, first if first >= 0 else None, [one for one in options if one[1] > -np.inf]
+        )
 
 
 class _Masks:
@@ -69,12 +84,14 @@ class _Masks:
         def start(load: Future[dict[str, Constraint]]) -> None:
             try:
                 request.cursor = Cursor(load.result()[name].matcher(budget), self._loader.vocabulary.eos[0])
+                if not request.cursor.skip(written):
+                    raise GridError("the mask blocks the text that the request starts with")
                 ready.set_result(request.cursor)
             except Exception as error:
                 ready.set_exception(error)
 
         try:
-            recipe, name, budget = request.sampling_params.extra_args[_TAG]
+            recipe, name, budget, written = request.sampling_params.extra_args[_TAG]
             self._loader.load(recipe).add_done_callback(start)
         except Exception:
             ready.set_exception(GridError("the request names no constraint"))
@@ -133,7 +150,7 @@ def _end_with_the_server() -> None:
 
 
 class WorkerExtension:
-    """Makes the sampled token's log-probability, and `OVERRULED`, describe the model before the mask.
+    """Makes the log-probabilities, and the sampled token's rank, describe the model before the mask.
 
     vLLM masks first, so even its "raw" log-probabilities are renormalised over the allowed tokens. This
     subtracts the unmasked normaliser from the raw logit instead. It all stays on the device.
@@ -161,13 +178,13 @@ class _Observer:
         self._seen: tuple[torch.Tensor, torch.Tensor] | None = None
 
     def apply_grammar_bitmask(self, logits: torch.Tensor, *args: Any) -> None:
-        best, normaliser = logits.amax(-1), logits.float().logsumexp(-1, keepdim=True)
+        (best, first), normaliser = logits.max(-1), logits.float().logsumexp(-1, keepdim=True)
         self._masker.apply_grammar_bitmask(logits, *args)
-        self._seen = normaliser, logits.amax(-1) < best
+        self._seen = normaliser, torch.where(logits.amax(-1) < best, first + _OVERRULED, 1)
 
     def amend(self, scores: Any) -> None:
         seen, self._seen = self._seen, None
         if seen and scores is not None:
-            normaliser, overruled = seen
+            normaliser, ranks = seen
             scores.logprobs.sub_(normaliser)
-            scores.selected_token_ranks.fill_(1).masked_fill_(overruled, OVERRULED)
+            scores.selected_token_ranks.copy_(ranks)

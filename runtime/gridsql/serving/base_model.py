@@ -14,7 +14,7 @@ from cachetools import LRUCache
 from pydantic_core import from_json
 
 from gridsql.errors import GridError
-from gridsql.prompting import Generation, Message, Sampling
+from gridsql.prompting import Generation, Message, Sampling, Task
 from gridsql.serving.auth import Caller, Subjects
 from gridsql.serving.generating import Guard
 from gridsql.serving.protocol import ChatRequest
@@ -69,7 +69,7 @@ class BaseModel:
             raise Rejection("invalid_request", str(error), "messages") from None
         if not fits:
             raise Rejection("context_too_small", "the messages and max_tokens exceed the context", "messages")
-        generation = await run.generate(messages, sampling)
+        generation = await run.generate(Task(messages, sampling))
         record.outcome = "ok" if generation.complete else "failed"
         return generation
 

@@ -13,7 +13,7 @@ from gridsql.serving.auth import Caller
 from gridsql.serving.base_model import BaseModel
 from gridsql.serving.protocol import MAX_NAME, MAX_QUESTION, ChatRequest, SqlRequest
 from gridsql.serving.rejections import Rejection
-from gridsql.serving.service import Call, Service
+from gridsql.serving.service import Call, Service, no_such_policy
 
 
 @dataclass
@@ -39,7 +39,7 @@ class Chat:
             return _json({"object": "list", "data": listed})
         if wanted not in names:
             call.record.policy = wanted[:MAX_NAME]
-            raise Rejection("policy_not_found", "no such policy, or the caller holds no role in it")
+            raise no_such_policy()
         return _json(listed[names.index(wanted)])
 
     async def complete(self, call: Call, caller: Caller, request: ChatRequest) -> Response:

@@ -17,9 +17,10 @@ from vllm.utils.argparse_utils import FlexibleArgumentParser
 from vllm.v1.engine.async_llm import AsyncLLM
 
 from gridsql.errors import GridError
-from gridsql.prompting import ChatEncoder
+from gridsql.prompting import ChatEncoder, Step
+from gridsql.prompting.generations import OPTIONS, interventions
 from gridsql.serving import backend
-from gridsql.serving.generating import EngineError, Order, Output
+from gridsql.serving.generating import EngineError, Order
 from gridsql.serving.recipes import ONLY, SHELF_VARIABLE, Recipe, Shelf, Ticket
 from gridsql.vocabulary import Vocabulary
 
@@ -81,14 +82,15 @@ class VllmEngine:
     def close(self) -> None:
         self._llm.shutdown()
 
-    async def generate(self, order: Order, output: Output) -> None:
-        await self._run(order, backend.tag(order.ticket.name, order.constraint, order.budget), output)
+    async def generate(self, order: Order, steps: list[Step]) -> None:
+        written = [step.token for step in steps]
+        await self._run(order, backend.tag(order.ticket.name, order.constraint, order.budget, written), steps)
 
     async def warm(self, ticket: Ticket, constraint: str) -> None:
         """A request starts the build on arrival. We do not wait for its turn in the batch, which on a full
         engine could hold back a revocation for as long as the queue."""
         order = Order(ticket, constraint, self.vocabulary.eos[:1], 1, None, ticket.name)
-        request = asyncio.create_task(self.generate(order, Output()))
+        request = asyncio.create_task(self.generate(order, []))
         try:
             while not (ticket.built or request.done()):
                 await asyncio.wait([request], timeout=0.02)
@@ -102,36 +104,41 @@ class VllmEngine:
         secret = secrets.token_hex(3)
         ticket = self.shelf.put(Recipe("choice", to_json([secret])))
         order = Order(ticket, ONLY, self.vocabulary.encode(b"The sky is"), len(secret) + 1, None, secret)
-        await self.generate(order, masked := Output())
-        if self.vocabulary.decode(masked.tokens) != secret.encode() or not masked.interventions:
+        await self.generate(order, steps := list[Step]())
+        if self.vocabulary.decode([step.token for step in steps]) != secret.encode() or not interventions(
+            steps
+        ):
             raise GridError("the guard is not in place: vLLM did not apply and report a mask")
         try:
-            await self._run(order, {}, Output())
+            await self._run(order, {}, [])
         except EngineError:
             return
         raise GridError("the guard is not in place: vLLM ran a request that had no mask")
 
-    async def _run(self, order: Order, tag: dict[str, Any], output: Output) -> None:
+    async def _run(self, order: Order, tag: dict[str, Any], steps: list[Step]) -> None:
         params = SamplingParams(
-            max_tokens=order.max_tokens,
+            max_tokens=order.max_tokens - len(steps),
             temperature=order.sampling.temperature,
             seed=order.sampling.seed,
             top_p=order.top_p,
             stop_token_ids=self.vocabulary.eos,
-            logprobs=0,
+            logprobs=OPTIONS if order.options else 0,
+            flat_logprobs=True,
             detokenize=False,
             output_kind=RequestOutputKind.DELTA,
             extra_args=tag,
         )
-        prompt: Any = {"type": "token", "prompt_token_ids": order.prompt, "cache_salt": order.salt}
+        tokens = [*order.prompt, *(step.token for step in steps)]
+        prompt: Any = {"type": "token", "prompt_token_ids": tokens, "cache_salt": order.salt}
         try:
             async with aclosing(self._llm.generate(prompt, params, secrets.token_hex(12))) as updates:
                 async for update in updates:
                     delta: Any = update.outputs[0]
-                    for token, scores in zip(delta.token_ids, delta.logprobs or (), strict=True):
-                        output.tokens.append(token)
-                        output.logprob += scores[token].logprob
-                        output.interventions += scores[token].rank == backend.OVERRULED
+                    # Step by step, so that where it stops does not depend on how vLLM grouped them.
+                    for step in backend.steps(delta):
+                        steps.append(step)
+                        if order.hopeless(steps):
+                            return
         except Exception as error:
             raise EngineError(f"the engine failed a request: {error!r}") from error
         if delta.finish_reason not in ("stop", "length"):

@@ -12,8 +12,8 @@ from typing import Protocol
 from gridsql import audit
 from gridsql._kernel import Constraint, Vocabulary
 from gridsql.errors import GridError
-from gridsql.prompting import ChatEncoder, Generation, Message, Sampling
-from gridsql.prompting.answering import GREEDY
+from gridsql.prompting import ChatEncoder, Generation, Message, Sampling, Step, Task
+from gridsql.prompting.generations import GREEDY, Hopeless, interventions
 from gridsql.serving.recipes import Shelf, Ticket
 
 
@@ -33,15 +33,9 @@ class Order:
     """Only requests with the same salt share cached prefixes."""
     sampling: Sampling = GREEDY
     top_p: float = 1.0
-
-
-@dataclass
-class Output:
-    """Grows token by token, so that a request that is cut off can still be recorded."""
-
-    tokens: list[int] = field(default_factory=list)
-    logprob: float = 0.0
-    interventions: int = 0
+    options: bool = False
+    """Whether each step reports the tokens that came next."""
+    hopeless: Hopeless = lambda _: False
 
 
 class Engine(Protocol):
@@ -53,8 +47,9 @@ class Engine(Protocol):
     @property
     def vocabulary(self) -> Vocabulary: ...
 
-    async def generate(self, order: Order, output: Output) -> None:
-        """Raises `EngineError`. Cancelling it aborts the request."""
+    async def generate(self, order: Order, steps: list[Step]) -> None:
+        """Goes on from `steps`, and adds each new one as it comes, so that a request that is cut off can
+        still be recorded. Raises `EngineError`. Cancelling it aborts the request."""
 
     async def warm(self, ticket: Ticket, constraint: str) -> None:
         """Returns once the engine has built the recipe."""
@@ -80,7 +75,9 @@ class Guard:
 
 @dataclass
 class _Pass:
-    output: Output
+    steps: list[Step]
+    given: int
+    """How many of them an earlier pass wrote."""
     repair: bool
     trace: audit.Generation | None = None
 
@@ -94,49 +91,58 @@ class Run:
     max_tokens: int
     budget: int | None
     max_prompt_tokens: int
-    candidates: int = 1
+    options: bool = False
     top_p: float = 1.0
     prompt_tokens: int = field(default=0, init=False)
     _passes: list[_Pass] = field(default_factory=list, init=False)
+    _prompt: tuple[Sequence[Message], list[int]] = field(default=((), []), init=False)
+
+    @property
+    def vocabulary(self) -> Vocabulary:
+        return self.engine.vocabulary
 
     @property
     def completion_tokens(self) -> int:
-        return sum(len(made.output.tokens) for made in self._passes)
+        return sum(len(made.steps) - made.given for made in self._passes)
 
     def fits(self, messages: Sequence[Message]) -> bool:
         room = min(self.max_prompt_tokens, self.engine.context - self.max_tokens)
         return self.engine.encoder.fits(messages, room)
 
-    async def generate(self, messages: Sequence[Message], sampling: Sampling) -> Generation:
-        guard, output = self.guard, Output()
-        self._passes.append(made := _Pass(output, repair=len(self._passes) >= self.candidates))
-        prompt = await asyncio.to_thread(self.engine.encoder.encode, messages)
-        self.prompt_tokens += len(prompt)
-        order = Order(
-            guard.ticket, guard.name, prompt, self.max_tokens, self.budget, guard.salt, sampling, self.top_p
-        )
-        await self.engine.generate(order, output)
+    async def generate(self, task: Task) -> Generation:
+        guard, steps = self.guard, list(task.start)
+        self._passes.append(made := _Pass(steps, len(steps), task.repair))
+        if self._prompt[0] is not task.messages:
+            self._prompt = task.messages, await asyncio.to_thread(self.engine.encoder.encode, task.messages)
+            self.prompt_tokens += len(self._prompt[1])
+        if len(steps) < self.max_tokens and not self._ended(steps):
+            how = task.sampling, self.top_p, self.options, task.hopeless
+            order = Order(
+                guard.ticket, guard.name, self._prompt[1], self.max_tokens, self.budget, guard.salt, *how
+            )
+            await self.engine.generate(order, steps)
         trace = await asyncio.to_thread(self._trace, made)
-        if len(trace.steps) < len(output.tokens):
+        if len(trace.steps) < len(steps):
             raise EngineError(f"the engine's token {len(trace.steps)} is one that the mask forbids")
-        ended = any(token in self.engine.vocabulary.eos for token in output.tokens[-1:])
-        complete = ended and not trace.closed_by_reserve
-        return Generation(trace.text, output.tokens, output.logprob, output.interventions, complete)
+        return Generation(trace.text, steps, complete=self._ended(steps) and not trace.closed_by_reserve)
 
     def traces(self) -> list[audit.Generation]:
         """Every generation for the record, finished or not. Blocking."""
         return [self._trace(made) for made in self._passes]
 
+    def _ended(self, steps: list[Step]) -> bool:
+        return bool(steps) and steps[-1].token in self.vocabulary.eos
+
     def _trace(self, made: _Pass) -> audit.Generation:
         if made.trace is None:
-            constraint, output = self.guard.constraint, made.output
-            allowed = output.tokens[: constraint.matcher(self.budget).validate(output.tokens)]
+            constraint, tokens = self.guard.constraint, [step.token for step in made.steps]
+            allowed = tokens[: constraint.matcher(self.budget).validate(tokens)]
             made.trace = audit.trace(
                 constraint,
                 self.engine.vocabulary,
                 allowed,
                 self.budget,
-                interventions=output.interventions,
+                interventions=interventions(made.steps),
                 repair=made.repair,
             )
         return made.trace

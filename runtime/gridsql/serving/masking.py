@@ -38,6 +38,12 @@ class Cursor:
             self.length += 1
         return not self.failed
 
+    def skip(self, written: Sequence[int]) -> bool:
+        """Takes tokens that came with the prompt. False if the mask blocks one."""
+        self.note(written)
+        self._catch_up()
+        return not self.failed
+
     def allowed(self, drafts: list[int]) -> list[int]:
         """The drafts up to the first that the mask would block."""
         self._catch_up()

@@ -18,7 +18,7 @@ MAX_CANDIDATES = 8
 Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME)]
 MaxTokens = Annotated[int, Field(ge=1, le=1 << 20)]
 Candidates = Annotated[int, Field(ge=1, le=MAX_CANDIDATES)]
-# OpenAI's ranges. vLLM refuses a top_p of 0, takes a seed of -1 for none, and candidates count up from it.
+# OpenAI's ranges. vLLM refuses a top_p of 0 and takes a seed of -1 for none.
 TopP = Annotated[float, Field(ge=0, le=1), AfterValidator(lambda share: max(share, 0.001))]
 Seed = Annotated[int, Field(ge=-(1 << 63), lt=1 << 63), AfterValidator(lambda seed: seed % (1 << 62))]
 

@@ -9,7 +9,8 @@ from gridsql import audit
 from gridsql.errors import GridError
 from gridsql.policy import AttributeDenied, Role, Verdict
 from gridsql.prompting import PromptTooLong, Sampling, answer
-from gridsql.prompting.answering import DEFAULT_CANDIDATES, DEFAULT_MAX_TOKENS, GREEDY
+from gridsql.prompting.answering import DEFAULT_CANDIDATES, DEFAULT_MAX_TOKENS
+from gridsql.prompting.generations import GREEDY
 from gridsql.serving.auth import Caller
 from gridsql.serving.generating import Engine, Guard, Run
 from gridsql.serving.limits import InFlight
@@ -68,7 +69,8 @@ class Service:
         record.question = request.question
         if not request.question.strip():
             raise Rejection("invalid_request", "the question is empty", "question")
-        candidates = request.candidates or DEFAULT_CANDIDATES
+        # A caller who asks for a sample gets one, not the best statement near it.
+        candidates = request.candidates or (1 if sampling.temperature else DEFAULT_CANDIDATES)
         run = self.start(call, served.guards[role.name], request.max_tokens, candidates, top_p)
         prompter = served.prompters[role.name]
         try:
@@ -101,7 +103,7 @@ class Service:
         call.record.model, call.record.vocabulary = self.engine.model, self.vocabulary
         # A statement that the reserve closed is never released, so for SQL a reserve would only take room.
         budget = max_tokens if guard.name == ONLY else None
-        call.run = Run(self.engine, guard, max_tokens, budget, self.max_prompt_tokens, candidates, top_p)
+        call.run = Run(self.engine, guard, max_tokens, budget, self.max_prompt_tokens, candidates > 1, top_p)
         return call.run
 
     def _admit(
@@ -113,7 +115,7 @@ class Service:
         served = self.registry.get(name)
         held = served.policy.roles_for(caller.user, caller.groups) if served else []
         if not served or not held:
-            raise Rejection("policy_not_found", "no such policy, or the caller holds no role in it")
+            raise no_such_policy()
         if served.suspended:
             raise Rejection("policy_unavailable", "the policy's current revision is not loaded; try again")
         record.revision = served.policy.revision
@@ -128,6 +130,11 @@ class Service:
             raise Rejection("attribute_denied", str(error), "attributes") from None
         call.held.enter_context(self.in_flight.hold(name.rpartition("/")[0]))
         return served, role, attributes
+
+
+def no_such_policy() -> Rejection:
+    message = "no such policy, or the caller holds no role in it; GET /v1/models lists the caller's"
+    return Rejection("policy_not_found", message, "policy")
 
 
 def _pick(held: list[Role], wanted: str | None) -> Role:

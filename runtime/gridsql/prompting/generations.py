@@ -1,0 +1,85 @@
+"""What a model under a mask must offer, and what it gives back."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from gridsql._kernel import Vocabulary
+from gridsql.prompting.prompts import Message
+
+OPTIONS = 10
+"""How many of the likeliest allowed tokens a step reports."""
+
+
+@dataclass(frozen=True)
+class Sampling:
+    temperature: float = 0.0
+    seed: int | None = 0
+
+
+GREEDY = Sampling()
+
+
+@dataclass(frozen=True)
+class Step:
+    """Log-probabilities are under the model's own distribution, before the mask."""
+
+    token: int
+    logprob: float
+    overruled: int | None = None
+    """The model's first choice, if the mask blocked it."""
+    options: Sequence[tuple[int, float]] = ()
+    """Allowed tokens with their log-probabilities, likeliest first."""
+
+
+@dataclass(frozen=True)
+class Generation:
+    text: str
+    steps: Sequence[Step]
+    """With the EOS, if there was one."""
+    complete: bool
+    """The model chose to end here. False if the reserve closed the text, or it was cut off."""
+
+    @property
+    def tokens(self) -> list[int]:
+        return [step.token for step in self.steps]
+
+    @property
+    def logprob(self) -> float:
+        return sum(step.logprob for step in self.steps)
+
+    @property
+    def interventions(self) -> int:
+        return interventions(self.steps)
+
+
+def interventions(steps: Sequence[Step]) -> int:
+    """The steps at which the mask blocked the model's first choice."""
+    return sum(step.overruled is not None for step in steps)
+
+
+Hopeless = Callable[[Sequence[Step]], bool]
+
+
+@dataclass(frozen=True)
+class Task:
+    messages: Sequence[Message]
+    sampling: Sampling = GREEDY
+    start: Sequence[Step] = ()
+    """The steps to go on from. They count towards the budget, and may be a whole statement."""
+    hopeless: Hopeless = lambda _: False
+    """Whether to give up after these steps."""
+    repair: bool = False
+
+
+class Model(Protocol):
+    """A language model under one role's mask, with a budget of tokens for each generation."""
+
+    @property
+    def vocabulary(self) -> Vocabulary: ...
+
+    def fits(self, messages: Sequence[Message]) -> bool:
+        """Whether the context holds these messages and the budget. Called on a worker thread."""
+
+    async def generate(self, task: Task) -> Generation:
+        """Calls for one question's candidates overlap, so an engine can batch them."""
