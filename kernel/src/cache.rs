@@ -103,6 +103,15 @@ impl<K: Hash + Eq, V: Clone> Cache<K, V> {
         })
     }
 
+    pub fn entries(&self) -> Vec<(K, V)>
+    where
+        K: Clone,
+    {
+        let generations = self.generations.read();
+        let all = generations.iter().flat_map(|generation| &generation.entries);
+        all.map(|(key, (value, _))| (key.clone(), value.clone())).collect()
+    }
+
     pub fn bytes(&self) -> usize {
         self.generations.read().iter().map(|generation| generation.bytes).sum()
     }

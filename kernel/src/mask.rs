@@ -3,6 +3,8 @@
 
 use std::sync::{Arc, OnceLock};
 
+use serde::{Deserialize, Serialize};
+
 pub type Digest = [u8; 32];
 
 /// BLAKE2b-256.
@@ -12,7 +14,7 @@ pub fn digest(bytes: &[u8]) -> Digest {
 }
 
 /// Token `i` is bit `i % 32` of word `i / 32`.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Row(pub Box<[u32]>);
 
 impl Row {

@@ -6,12 +6,14 @@
 
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
+
 /// Where a trie forks this many ways, listing its tokens is slow enough to be done ahead of time.
 pub const WIDE: usize = 6;
 /// The bytes from here to `DEL`: the letters and `_`.
 const LETTERS: u8 = 0x40;
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 #[repr(align(32))]
 struct Node {
     /// A bit for each child among `LETTERS`, so that most steps read nothing but this node.
@@ -36,6 +38,7 @@ impl Node {
     }
 }
 
+#[derive(Serialize, Deserialize)]
 pub struct NameTrie {
     nodes: Box<[Node]>,
     /// The byte that leads to each node. Siblings are adjacent and ascending.

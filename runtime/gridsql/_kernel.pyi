@@ -80,6 +80,11 @@ class Catalog:
         """Catalogs with the same `cache`, a name and a limit in bytes, keep their names' masks in one."""
     @property
     def cache_bytes(self) -> int: ...
+    @property
+    def dialect(self) -> str: ...
+    def is_preloaded(self, vocabulary: Vocabulary) -> bool: ...
+    def preload(self, vocabulary: Vocabulary, stored: bytes | None) -> bytes | None:
+        """Loads what its dialect shares with the vocabulary, or else builds that and returns it."""
 
 @final
 class Role:

@@ -10,7 +10,7 @@ use super::matcher::PyConstraint;
 use super::vocabulary::PyVocabulary;
 use crate::sql::catalog::Catalog;
 use crate::sql::check::check;
-use crate::sql::generate::{Env, Tenant};
+use crate::sql::generate::{self, Env, Tenant};
 use crate::sql::problem::Span;
 use crate::sql::role::Role;
 use crate::sql::secure::Value;
@@ -25,6 +25,24 @@ impl PyCatalog {
     fn new(py: Python<'_>, json: &[u8], cache: Option<(String, usize)>) -> PyResult<Self> {
         let tenant = cache.map(|(name, limit)| Tenant::named(name, limit)).unwrap_or_default();
         Ok(Self(detached(py, || Catalog::of_tenant(json, tenant))??))
+    }
+
+    #[getter]
+    fn dialect(&self) -> String {
+        self.0.dialect.to_string()
+    }
+
+    fn is_preloaded(&self, vocabulary: &PyVocabulary) -> bool {
+        generate::is_preloaded(self.0.dialect, &vocabulary.0)
+    }
+
+    fn preload(
+        &self,
+        py: Python<'_>,
+        vocabulary: &PyVocabulary,
+        stored: Option<&[u8]>,
+    ) -> PyResult<Option<Vec<u8>>> {
+        detached(py, || generate::preload(self.0.dialect, &vocabulary.0, stored))
     }
 
     #[getter]

@@ -5,6 +5,7 @@ use std::ops::{BitAnd, BitOr, BitOrAssign, Sub};
 use std::sync::OnceLock;
 
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
 use super::dialect::Dialect;
 use super::tree::Kind;
@@ -22,6 +23,7 @@ pub enum Purpose {
 /// The terminals that have no fixed spelling. Each is numbered as it is here.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::EnumString, strum::VariantArray)]
 #[strum(serialize_all = "snake_case")]
+#[derive(Serialize, Deserialize)]
 pub enum Hole {
     End,
     Fragment,

@@ -16,6 +16,9 @@ from gridsql.policy.grants import Grant
 from gridsql.policy.view import ExampleView, TableView, view_examples, view_tables
 
 
+from gridsql.preloading import preload
+
+
 class FunctionRules(TypedDict):
     defaults: bool
     allow: list[str]
@@ -126,6 +129,7 @@ class Role:
         """The token masks under which a model writes only what this role may run, or the refusal."""
         if not isinstance(vocab, _kernel.Vocabulary):
             raise GridError("constraint takes a Vocabulary, such as Vocabulary.from_pretrained(model) gives")
+        preload(self.catalog.kernel, vocab)
         return self.kernel.constraint(vocab)
 
     def resolve_attributes(

@@ -20,6 +20,7 @@ from pydantic_core import to_json
 from gridsql import _kernel, constraints
 from gridsql._kernel import Constraint, Vocabulary
 from gridsql.policy import Policy
+from gridsql.preloading import preload
 
 SHELF_VARIABLE = "GRIDSQL_SHELF"
 ONLY = ""
@@ -55,6 +56,7 @@ class Recipe(msgspec.Struct, frozen=True):
         if self.kind != "sql":
             return {ONLY: getattr(constraints, self.kind)(msgspec.json.decode(self.source), vocabulary)}
         catalog = _kernel.Catalog(self.source, self.cache)
+        preload(catalog, vocabulary)
         built = {
             name: _kernel.Role(catalog, rules).constraint(vocabulary) for name, rules in self.roles.items()
         }

@@ -1,5 +1,6 @@
 //! A mask is painted from shared sets of tokens, straight into the caller's row.
 
+use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 use std::sync::Arc;
 
@@ -9,7 +10,7 @@ use crate::mask::{Row, set};
 const WORDS_PER_BIT: i64 = 12;
 
 /// Vocabularies put their short and common tokens first, so a set is dense at the start and thins out.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Tokens {
     /// The first words of a row.
     pub head: Option<Arc<Row>>,

@@ -35,6 +35,7 @@ const MYSQL_LITERALS: [(&str, usize); 10] = [
 ];
 
 pub struct Lexicon {
+    /// 0 for the built-in functions, in every process.
     pub id: u64,
     pub scalars: NameSet,
     pub aggregates: NameSet,
@@ -62,11 +63,11 @@ impl Lexicon {
         static CHOSEN: LazyLock<Cache<(Dialect, Functions), Arc<Lexicon>>> =
             LazyLock::new(|| Cache::new(CACHE_BYTES));
         let dialect = role.catalog.dialect;
-        let build = || Arc::new(Self::new(dialect, &role.functions));
+        let build = |id| Arc::new(Self::new(id, dialect, &role.functions));
         match &role.functions {
-            Cow::Borrowed(_) => BUILT_IN[dialect as usize].get_or_init(build).clone(),
+            Cow::Borrowed(_) => BUILT_IN[dialect as usize].get_or_init(|| build(0)).clone(),
             Cow::Owned(functions) => CHOSEN.get_or_insert_with((dialect, functions.clone()), || {
-                (build(), (128 << 10) + 256 * functions.iter().count())
+                (build(fresh_id()), (128 << 10) + 256 * functions.iter().count())
             }),
         }
     }
@@ -79,7 +80,7 @@ impl Lexicon {
         })
     }
 
-    fn new(dialect: Dialect, functions: &Functions) -> Self {
+    fn new(id: u64, dialect: Dialect, functions: &Functions) -> Self {
         let rules = Rules::of(dialect);
         let callable = |name: &Name| {
             let keyword = rules.syntax.terminal(name).is_some_and(|id| rules.leading.contains(id));
@@ -113,7 +114,7 @@ impl Lexicon {
             needs_as: known.labels.contains(&**word) || checked.terminal(word).is_some(),
         };
         Self {
-            id: fresh_id(),
+            id,
             scalars: set(Flags::empty()),
             aggregates: set(Flags::AGGREGATE),
             windows: set(Flags::WINDOW),

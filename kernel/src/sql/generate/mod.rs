@@ -22,8 +22,10 @@ mod rules;
 mod scope;
 mod shared;
 mod sight;
+mod snapshot;
 mod spellings;
 mod tails;
+mod tenant;
 mod warm;
 mod word;
 mod words;
@@ -33,7 +35,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 pub(super) use index::Index;
-pub use shared::Tenant;
+pub use preload::{is_preloaded, preload};
+pub use tenant::Tenant;
 
 use self::cursor::Cursor;
 use self::index::Columns;
@@ -65,13 +68,8 @@ pub struct Env {
 
 impl Env {
     pub fn new(role: Arc<Role>, vocabulary: Arc<Vocabulary>) -> Self {
-        let dialect = role.catalog.dialect;
-        let shared = vocabulary.shared(&dialect.to_string(), || {
-            let shared = Arc::new(Shared::new(Rules::of(dialect), &vocabulary));
-            preload::preload(dialect, &vocabulary, &shared);
-            shared
-        });
-        let env = Self::with(role, vocabulary, Arc::clone(&shared));
+        let shared = preload::shared(role.catalog.dialect, &vocabulary, None, |_| {});
+        let env = Self::with(role, vocabulary, shared);
         warm::warm(&env);
         env
     }

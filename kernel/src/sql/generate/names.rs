@@ -4,6 +4,7 @@
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use crate::names::{WIDE, head, shared};
@@ -17,7 +18,7 @@ pub fn fresh_id() -> u64 {
 }
 
 /// How a lexeme is written.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Style {
     Bare,
     Number,

@@ -1,6 +1,8 @@
 //! Lexemes that are not drawn from a set: new names, numbers and strings. Each is a small automaton
 //! whose state is one byte, so its tokens are listed once for each state and vocabulary.
 
+use serde::{Deserialize, Serialize};
+
 use super::names::Style;
 use crate::sql::lexer::INTEGER_DIGITS;
 
@@ -11,7 +13,7 @@ const MAX_DIGITS: u8 = 18;
 /// In a long name, the last byte cannot end it; in a short one, it is a capital; a number has its point.
 const MARK: u8 = 0x80;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Pattern {
     /// An undeclared alias before a dot: up to three letters, then up to two digits.
     Qualifier,

@@ -9,6 +9,7 @@ use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use rustc_hash::FxBuildHasher;
+use serde::{Deserialize, Serialize};
 
 use super::Env;
 use super::canvas::{Canvas, Tokens};
@@ -30,19 +31,21 @@ use crate::vocabulary::TokenTrie;
 /// A token with more terminals than this could reach past what a key describes.
 const MAX_TERMINALS: usize = 14;
 
+#[derive(Serialize, Deserialize)]
 pub struct Piece {
     pub tokens: Tokens,
     pub openings: Vec<Opening>,
 }
 
 /// Where tokens go on after the terminals of `path`.
+#[derive(Serialize, Deserialize)]
 pub struct Opening {
     pub path: Box<[Terminal]>,
     pub then: Then,
     pub site: Arc<Site>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Then {
     /// Into a name that fills this hole.
     Name(Hole),
@@ -76,7 +79,7 @@ impl Piece {
         let opening = |found: Found| Opening {
             path: found.path.into(),
             then: found.then,
-            site: env.shared.site(env, found.nodes),
+            site: env.shared.site(&env.vocabulary, found.nodes),
         };
         Self { tokens: env.shared.tokens(row, doubtful), openings: found.into_iter().map(opening).collect() }
     }
@@ -166,7 +169,7 @@ impl Walk<'_> {
     /// A word starts at `nodes`. What is the same for every tenant is painted now.
     fn open(&mut self, cursor: &Cursor, word: &Word, nodes: &[u32]) {
         let (env, config, style) = (self.env, &cursor.node.config, word.style);
-        let site = env.shared.site(env, nodes.iter().map(|&node| (style, node)).collect());
+        let site = env.shared.site(&env.vocabulary, nodes.iter().map(|&node| (style, node)).collect());
         let mut paint =
             |offer: Offer| env.spellings_at(offer.set, &site).paint(offer.set, &[], &mut self.canvas);
         if style == Style::Bare {

@@ -8,7 +8,7 @@ use super::cursor::{Cursor, Lexeme};
 use super::names::Style;
 use super::piece::{Opening, Piece, Then};
 use super::shared::{Shared, Site};
-use super::{Env, fill};
+use super::{Env, fill, snapshot};
 use crate::sql::catalog::Catalog;
 use crate::sql::dialect::Dialect;
 use crate::sql::role::Role;
@@ -28,7 +28,38 @@ const ROLE: &str = r#"{
     "grants": [{"table": 0, "select": null}, {"table": 1, "select": null}]
 }"#;
 
-pub fn preload(dialect: Dialect, vocabulary: &Arc<Vocabulary>, shared: &Arc<Shared>) {
+/// Loads what an earlier call returned. Without that it builds the tables, and returns them to be stored.
+pub fn preload(dialect: Dialect, vocabulary: &Arc<Vocabulary>, stored: Option<&[u8]>) -> Option<Vec<u8>> {
+    let mut built = None;
+    shared(dialect, vocabulary, stored, |shared| built = Some(snapshot::write(dialect, vocabulary, shared)));
+    built
+}
+
+pub fn is_preloaded(dialect: Dialect, vocabulary: &Vocabulary) -> bool {
+    vocabulary.shares::<Arc<Shared>>(&dialect.to_string())
+}
+
+/// `on_built` sees the tables before any tenant has added to them.
+pub(super) fn shared(
+    dialect: Dialect,
+    vocabulary: &Arc<Vocabulary>,
+    stored: Option<&[u8]>,
+    on_built: impl FnOnce(&Shared),
+) -> Arc<Shared> {
+    let memo = vocabulary.shared(&dialect.to_string(), || {
+        let loaded = stored.and_then(|bytes| snapshot::read(dialect, vocabulary, bytes));
+        let built = loaded.is_none();
+        let shared = Arc::new(loaded.unwrap_or_else(|| Shared::new(dialect, vocabulary)));
+        replay(dialect, vocabulary, &shared);
+        if built {
+            on_built(&shared);
+        }
+        shared
+    });
+    Arc::clone(&memo)
+}
+
+fn replay(dialect: Dialect, vocabulary: &Arc<Vocabulary>, shared: &Arc<Shared>) {
     let named = |name: &&str| serde_json::json!({"name": name});
     let tables = TABLES.map(|(name, columns)| serde_json::json!({"name": name, "columns": columns.iter().map(named).collect::<Vec<_>>()}));
     let catalog = serde_json::json!({"dialect": dialect.to_string(), "tables": tables}).to_string();

@@ -1,16 +1,14 @@
-//! The two caches. `Shared` belongs to a dialect and a vocabulary and holds no tenant's names.
-//! `Tenant` belongs to a catalog, or to the catalogs of one namespace, and serves all their roles.
+//! The caches of a dialect and a vocabulary. They hold no tenant's names.
 
-use std::collections::BTreeMap;
-use std::sync::{Arc, OnceLock, Weak};
+use std::sync::{Arc, OnceLock};
 
-use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
 
 use super::Env;
 use super::canvas::Tokens;
 use super::config::{Config, Key};
 use super::cursor::{Cursor, Lexeme, Node};
-use super::names::{NameSet, Sort, Style, fresh_id, sort_names};
+use super::names::{NameSet, Style};
 use super::pattern::Pattern;
 use super::piece::{Piece, Then};
 use super::place::Place;
@@ -20,19 +18,22 @@ use super::spellings::Spellings;
 use super::tails::Leads;
 use crate::cache::Cache;
 use crate::mask::Row;
-use crate::sql::Name;
+use crate::sql::dialect::Dialect;
 use crate::sql::role::Verb;
 use crate::sql::syntax::Terminals;
 use crate::vocabulary::{TokenTrie, Vocabulary};
 
-const MB: usize = 1 << 20;
+pub const MB: usize = 1 << 20;
 
 /// Trie nodes at which a lexeme starts, each with the style that it is written in.
+#[derive(Serialize, Deserialize)]
 pub struct Site {
+    /// The same in every process, since stored keys hold it.
     pub id: u64,
     /// Ascending.
     pub nodes: Box<[(Style, u32)]>,
     /// The same, by style.
+    #[serde(skip)]
     pub leads: Box<[Leads]>,
 }
 
@@ -41,11 +42,16 @@ impl Site {
         let leads = nodes.chunk_by(|a, b| a.0 == b.0).map(|run| {
             Leads::new(vocabulary, run[0].0, &run.iter().map(|&(_, node)| node).collect::<Vec<_>>())
         });
-        Self { id: fresh_id(), leads: leads.collect(), nodes: nodes.into() }
+        Self {
+            id: super::fingerprint(&(vocabulary.digest(), &nodes)),
+            leads: leads.collect(),
+            nodes: nodes.into(),
+        }
     }
 }
 
 /// The tokens that stay inside an open lexeme, and where others leave it.
+#[derive(Serialize, Deserialize)]
 pub struct Inside {
     pub tokens: Tokens,
     /// Of a string: the nodes just past its closing quote.
@@ -54,6 +60,9 @@ pub struct Inside {
 
 /// The ids of a set and a site, and for a word in progress, its first name and its length.
 pub type Spelled = (u64, u64, u32, u32);
+
+/// A pattern, its state and a site's id.
+pub type Patterned = (Pattern, u8, u64);
 
 pub struct Shared {
     /// The trie's root in each style, and its child by each closing quote.
@@ -64,15 +73,15 @@ pub struct Shared {
     pub usual: OnceLock<Vec<(Then, Arc<Site>)>>,
     pub spellings: Cache<Spelled, Arc<Spellings>>,
     places: Cache<Key, Arc<Place>>,
-    pieces: Cache<Key, Arc<Piece>>,
-    patterns: Cache<(Pattern, u8, u64), Arc<Inside>>,
+    pub pieces: Cache<Key, Arc<Piece>>,
+    pub patterns: Cache<Patterned, Arc<Inside>>,
     keywords: Cache<Terminals, Arc<NameSet>>,
     sites: Cache<Box<[(Style, u32)]>, Arc<Site>>,
     rows: Cache<Arc<Row>, Arc<Row>>,
 }
 
 impl Shared {
-    pub fn new(rules: &Rules, vocabulary: &Vocabulary) -> Self {
+    pub fn new(dialect: Dialect, vocabulary: &Vocabulary) -> Self {
         let site = |style, node: Option<u32>| {
             Site::new(vocabulary, node.map(|node| (style, node)).into_iter().collect())
         };
@@ -82,7 +91,7 @@ impl Shared {
         Self {
             roots: styles.map(|style| (style, site(style, Some(TokenTrie::ROOT)))).collect(),
             closed: quoted.into_iter().filter_map(Style::closing).map(closed).collect(),
-            prices: Prices::new(rules, vocabulary),
+            prices: Prices::new(Rules::of(dialect), vocabulary),
             usual: OnceLock::new(),
             spellings: Cache::new(32 * MB),
             places: Cache::new(32 * MB),
@@ -103,20 +112,23 @@ impl Shared {
         &self.closed.iter().find(|(known, _)| *known == quote).expect("every quote has one").1
     }
 
-    pub fn site(&self, env: &Env, mut nodes: Vec<(Style, u32)>) -> Arc<Site> {
+    pub fn site(&self, vocabulary: &Vocabulary, mut nodes: Vec<(Style, u32)>) -> Arc<Site> {
         nodes.sort_unstable();
         self.sites.get(&nodes[..]).unwrap_or_else(|| {
-            let site = Arc::new(Site::new(&env.vocabulary, nodes));
+            let site = Arc::new(Site::new(vocabulary, nodes));
             let bytes = 2 * size_of_val(&*site.nodes) + site.leads.iter().map(Leads::bytes).sum::<usize>();
             self.sites.insert(site.nodes.clone(), site, bytes)
         })
     }
 
-    /// Equal rows become one, which keeps those in use in the processor's cache.
     pub fn tokens(&self, row: Row, mut doubtful: Vec<u32>) -> Tokens {
         doubtful.sort_unstable();
         doubtful.dedup();
-        let mut tokens = Tokens::new(row, doubtful);
+        self.intern(Tokens::new(row, doubtful))
+    }
+
+    /// Equal rows become one, which keeps those in use in the processor's cache.
+    pub fn intern(&self, mut tokens: Tokens) -> Tokens {
         let intern = |row: Arc<Row>| self.rows.get_or_insert_with(row.clone(), || (row.clone(), row.bytes()));
         tokens.head = tokens.head.map(intern);
         tokens
@@ -162,12 +174,13 @@ impl Shared {
             let [a, b, c] = place.follow.words();
             let mut key = Key::from_slice(&[site.id, env.lexicon().id, lexeme, a, b, c]);
             config.key(env, config.query_depth(env), &mut key);
-            self.pieces.get(&key).unwrap_or_else(|| {
-                let piece = Piece::new(env, cursor, site);
-                let bytes = piece.bytes() + size_of_val(&*key);
-                self.pieces.insert(key, Arc::new(piece), bytes)
-            })
+            self.pieces.get(&key).unwrap_or_else(|| self.keep_piece(key, Piece::new(env, cursor, site)))
         })
+    }
+
+    pub fn keep_piece(&self, key: Key, piece: Piece) -> Arc<Piece> {
+        let bytes = piece.bytes() + size_of_val(&*key);
+        self.pieces.insert(key, Arc::new(piece), bytes)
     }
 
     /// The tokens at `site` that follow `pattern` from state `at`.
@@ -200,67 +213,10 @@ impl Shared {
                     }
                 }
             }
-            let inside = Inside { tokens: self.tokens(row, doubtful), exits: self.site(env, exits) };
+            let inside =
+                Inside { tokens: self.tokens(row, doubtful), exits: self.site(&env.vocabulary, exits) };
             let bytes = inside.tokens.bytes();
             (Arc::new(inside), bytes)
-        })
-    }
-}
-
-/// A set as a key: by what it holds.
-type Content = (Sort, Box<[Name]>);
-
-pub struct Tenant {
-    pub spellings: Cache<Spelled, Arc<Spellings>>,
-    sets: Cache<Content, Arc<NameSet>>,
-    unions: Cache<(u64, Vec<Name>), Arc<NameSet>>,
-}
-
-impl Default for Tenant {
-    fn default() -> Self {
-        Self::new(40 * MB)
-    }
-}
-
-impl Tenant {
-    fn new(limit: usize) -> Self {
-        let fifth = limit / 5;
-        Self { spellings: Cache::new(2 * fifth), sets: Cache::new(2 * fifth), unions: Cache::new(fifth) }
-    }
-
-    /// The same one for as long as a catalog holds it. Keys are contents and ids that are never
-    /// used twice, so catalogs cannot take each other's entries for their own.
-    pub fn named(name: String, limit: usize) -> Arc<Self> {
-        static LIVE: Mutex<BTreeMap<(String, usize), Weak<Tenant>>> = Mutex::new(BTreeMap::new());
-        let mut live = LIVE.lock();
-        live.retain(|_, tenant| tenant.strong_count() > 0);
-        let known = live.entry((name, limit)).or_default();
-        let tenant = known.upgrade().unwrap_or_else(|| Arc::new(Self::new(limit)));
-        *known = Arc::downgrade(&tenant);
-        tenant
-    }
-
-    pub fn bytes(&self) -> usize {
-        self.spellings.bytes() + self.sets.bytes() + self.unions.bytes()
-    }
-
-    /// Equal sets become one, so that roles and statements share their tokens.
-    pub fn intern(&self, sort: Sort, mut keys: Vec<Name>) -> Arc<NameSet> {
-        sort_names(&mut keys);
-        let content = (sort, keys.into_boxed_slice());
-        self.sets.get(&content).unwrap_or_else(|| {
-            let set = NameSet::new(sort, content.1.to_vec());
-            let bytes = 2 * set.bytes();
-            self.sets.insert(content, Arc::new(set), bytes)
-        })
-    }
-
-    /// The columns of a role's tables that have all of `owed`.
-    pub fn union(&self, index: u64, owed: Vec<Name>, build: impl FnOnce() -> Arc<NameSet>) -> Arc<NameSet> {
-        let bytes = size_of_val(&*owed);
-        self.unions.get_or_insert_with((index, owed), || {
-            let set = build();
-            (set.clone(), bytes + set.bytes())
         })
     }
 }

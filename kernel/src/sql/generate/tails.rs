@@ -6,12 +6,14 @@
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
 use super::names::Style;
 use crate::names::NameTrie;
 use crate::sql::dialect::continues_word;
 use crate::vocabulary::{TokenTrie, Vocabulary};
 
+#[derive(Serialize, Deserialize)]
 pub struct Tails {
     pub trie: NameTrie,
     /// By rank: the lead and the token.
@@ -22,6 +24,10 @@ pub struct Tails {
 
 impl Tails {
     /// Of lexemes that follow this quote. With none: of bare words, and of whole tokens.
+    pub fn of(vocabulary: &Vocabulary, quote: Option<u8>, stored: Option<Self>) -> Arc<Self> {
+        vocabulary.shared(&format!("{quote:?}"), || stored.unwrap_or_else(|| Self::new(vocabulary, quote)))
+    }
+
     fn new(vocabulary: &Vocabulary, quote: Option<u8>) -> Self {
         let (mut leads, mut text, mut found) = (FxHashMap::default(), Vec::new(), Vec::new());
         for token in 0..vocabulary.len() as u32 {
@@ -58,7 +64,7 @@ impl Leads {
             Style::Quoted(quote) if nodes != [TokenTrie::ROOT] => Some(quote),
             _ => None,
         };
-        let tails = vocabulary.shared(&format!("{quote:?}"), || Tails::new(vocabulary, quote));
+        let tails = Tails::of(vocabulary, quote, None);
         let mut chosen = vec![0; tails.leads.len().div_ceil(64)];
         for &lead in nodes.iter().filter_map(|node| tails.leads.get(node)) {
             chosen[lead as usize / 64] |= 1 << (lead % 64);
