@@ -9,7 +9,7 @@ from bench.engines import Llguidance
 from gridsql.local import LocalModel
 from gridsql.prompting import Prompter, Sampling
 
-QUESTIONS_AT_ONCE = 20
+QUESTIONS_AT_ONCE = 24
 
 
 class Arms:

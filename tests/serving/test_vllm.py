@@ -86,9 +86,10 @@ def test_interventions_count_where_the_mask_overruled_the_models_first_choice(re
     assert interventions("The capital of France is Rome.") >= 1
 
 
-def test_candidates_are_sampled_apart_and_all_recorded(real):
+def test_candidates_branch_apart_and_are_all_recorded(real):
     record = real.record(real.ask(question="Which city has the most orders?", candidates=4, max_tokens=32))
-    assert len({made.text for made in record.generations if not made.repair}) > 1
+    texts = [made.text for made in record.generations if not made.repair]
+    assert len(set(texts)) == len(texts) > 1
 
 
 def test_the_base_model_writes_json_to_a_schema_when_sampling(real):

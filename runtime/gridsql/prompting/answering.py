@@ -122,13 +122,18 @@ class _Search:
             made, branches = await self._attempt_all(tasks), branches[count:]
 
     def substitutes(self, best: Attempt) -> bool:
-        """Whether the model reached for a word of the question, and the statement has none like it.
+        """Whether the model wanted a column that the role lacks, and this answers some other question.
 
-        Then the role has no such column, and the statement answers some other question.
+        There are two signs. The mask blocked a word of the question, and the statement has none like it.
+        Or the model ran on in search of a table that would do, and the statement fits the question badly.
         """
-        firsts = (self.attempts[0].generation, best.generation)
-        blocked = set().union(*(self._reading.blocked_words(generation.steps) for generation in firsts))
-        return self._coverage.lacks(blocked, best.generation.text, best.verdict.uses)
+        first, text, uses = self.attempts[0].generation, best.generation.text, best.verdict.uses
+        blocked = self._reading.blocked_words(first.steps) | self._reading.blocked_words(
+            best.generation.steps
+        )
+        misfit = self._coverage.omitted(text, uses) or self._coverage.unasked(text, uses) >= 1
+        lost = not first.complete and first.interventions
+        return self._coverage.lacks(blocked, text, uses) or bool(lost and misfit)
 
     def _weigh(self, attempt: Attempt, since: int, worth: float) -> tuple[float, list[Branch]]:
         steps, text, uses = attempt.generation.steps, attempt.generation.text, attempt.verdict.uses

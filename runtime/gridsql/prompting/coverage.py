@@ -15,7 +15,7 @@ from gridsql.prompting.relevance import words
 UNASKED = 0.4
 """The charge for a column that the question does not mention, where an omission's is 1."""
 
-_FILLERS = words("a an and as at by for in is number of on or the to")
+_FILLERS = words("a an and as at by for from in is number of on or the to where with")
 _VALUE = re.compile(r"""\d+|(?<=[^.?!] )[A-Z]\w+|(?<!\w)['"][^'"]+['"]""")
 _JOINED = re.compile(r"(?i)\s*(=|(not\s+)?in\s*\(\s*select\s+(distinct\s+)?)\s*(\w+\.)?")
 _CUES = {
@@ -61,8 +61,9 @@ class Coverage:
 
 
 def named(sql: str, uses: list[Use]) -> set[str]:
-    """The stems of the tables and columns that a statement is about."""
-    names = [*(use.table for use in uses), *(column for _, column in _columns(sql, uses))]
+    """The stems of the tables and columns that a statement is about. A star names none."""
+    spelled = [use for use in uses if not sql[use.start : use.end].endswith("*")]
+    names = [*(use.table for use in uses), *(column for _, column in _columns(sql, spelled))]
     return set().union(*map(words, names))
 
 
