@@ -6,6 +6,7 @@ import random
 import subprocess
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor, wait
+from functools import partial
 from itertools import pairwise
 
 import httpx
@@ -84,7 +85,8 @@ def _choose(server, rng):
 
 # Each kind of request, with its weight and the status that it must get.
 _MIX = [
-    (_ask, 3, 200),
+    (_ask, 2, 200),
+    (partial(_ask, candidates=3), 1, 200),
     (lambda server, _: server.chat(stream=True, max_tokens=24, candidates=1), 1, 200),
     (_choose, 1, 200),
     (_disconnect, 3, 200),
