@@ -112,6 +112,9 @@ impl Dialect {
 }
 
 pub fn lower(text: &str) -> Name {
+    if !text.bytes().any(|byte| byte.is_ascii_uppercase()) {
+        return text.into();
+    }
     smol_str::StrExt::to_ascii_lowercase_smolstr(text)
 }
 

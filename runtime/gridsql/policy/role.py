@@ -14,8 +14,6 @@ from gridsql.policy import attributes as attrs
 from gridsql.policy.catalog import Catalog
 from gridsql.policy.grants import Grant
 from gridsql.policy.view import ExampleView, TableView, view_examples, view_tables
-
-
 from gridsql.preloading import preload
 
 

@@ -107,15 +107,15 @@ impl Config {
     #[inline]
     pub fn prepare(&mut self, env: &Env, terminal: Terminal) -> Result<Option<u16>, Refusal> {
         loop {
-            let state = env.rules.state(self.top().state);
-            if let Some(reduction) = state.reductions.iter().find(|one| one.lookahead.contains(terminal)) {
-                self.reduce(env, reduction).ok_or(reduction.hook)?;
-                continue;
-            }
             return match env.rules.syntax.tables.action(self.top().state, terminal) {
+                Action::Reduce(production) => {
+                    let reduction = &env.rules.reductions[usize::from(production)];
+                    self.reduce(env, reduction).ok_or(reduction.hook)?;
+                    continue;
+                }
                 Action::Shift(next) => Ok(Some(next)),
                 Action::Accept => Ok(None),
-                _ => Err(None),
+                Action::Error => Err(None),
             };
         }
     }
@@ -186,12 +186,12 @@ impl Config {
         loop {
             found |= self.shiftable(env, live);
             let reductions = &env.rules.state(self.top().state).reductions;
-            let mut wanted = reductions.iter().filter(|reduction| !(reduction.lookahead & live).is_empty());
-            let Some(reduction) = wanted.next() else { return found };
-            for other in wanted {
-                found |= self.follow_aside(env, other, live & other.lookahead);
+            let mut wanted = reductions.iter().filter(|(lookahead, _)| !(*lookahead & live).is_empty());
+            let Some((lookahead, reduction)) = wanted.next() else { return found };
+            for (lookahead, other) in wanted {
+                found |= self.follow_aside(env, other, live & *lookahead);
             }
-            live = live & reduction.lookahead;
+            live = live & *lookahead;
             if self.reduce(env, reduction).is_none() {
                 return found;
             }

@@ -128,10 +128,20 @@ impl Cursor {
     /// The cursor after a token's bytes.
     #[inline]
     pub fn advance(&self, env: &Env, bytes: &[u8]) -> Option<Self> {
-        let mut cursor = self.clone();
+        let mut cursor = match (&self.lexeme, &self.next, bytes) {
+            // Most tokens start by ending a word, which then need not be copied.
+            (Lexeme::Word(word), Some(next), [first, ..]) if word.ends_before(*first) => Self::after(next),
+            _ => self.clone(),
+        };
+        let mut rest = bytes;
         cursor.unstick(env);
-        for &byte in bytes {
+        while let Some(&byte) = rest.split_off_first() {
             cursor.step(env, byte, &mut |_| {})?;
+            if let Lexeme::Word(word) = &mut cursor.lexeme {
+                while rest.first().is_some_and(|&byte| word.take(byte)) {
+                    rest = &rest[1..];
+                }
+            }
         }
         cursor.spaces = match &mut cursor.lexeme {
             Lexeme::Gap(After::Spaces(count, _)) => {
@@ -189,7 +199,7 @@ impl Cursor {
                     self.next = None;
                     return Some(());
                 }
-                let ends = word.closed || word.style.closing().is_none() && word.style.ends_at(byte);
+                let ends = word.closed || word.ends_before(byte);
                 ends.then_some(())?;
                 self.node = self.next.take().or_else(|| word.commit(env, &self.node))?;
                 After::Operand

@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 
 use super::names::{NameSet, Sort};
-use crate::lr::{Action, Symbol};
+use crate::lr::{Action, Production, Symbol};
 use crate::sql::Name;
 use crate::sql::dialect::Dialect;
 use crate::sql::syntax::{Hole, Purpose, Syntax, Terminal, Terminals};
@@ -26,8 +26,8 @@ pub enum Hook {
     Substring, Trim, CloseCall, Invocation, Filter, Over, EndCall, EndOver, Ordered, EndOrdered,
 }
 
+#[derive(Clone, Copy)]
 pub struct Reduction {
-    pub lookahead: Terminals,
     pub length: usize,
     pub lhs: usize,
     pub hook: Option<Hook>,
@@ -41,7 +41,8 @@ pub struct State {
     pub shifts: Terminals,
     /// The shifts that have a hook.
     pub hooked: Vec<(Terminal, Hook)>,
-    pub reductions: Vec<Reduction>,
+    /// Each with its lookahead.
+    pub reductions: Vec<(Terminals, Reduction)>,
     /// A key of `GROUP BY` or `ORDER BY` starts here.
     pub starts_key: bool,
 }
@@ -49,6 +50,8 @@ pub struct State {
 pub struct Rules {
     pub syntax: &'static Syntax,
     pub states: Vec<State>,
+    /// By production.
+    pub reductions: Vec<Reduction>,
     pub keywords: Terminals,
     /// The keywords that may begin an expression.
     pub leading: Terminals,
@@ -77,6 +80,11 @@ impl Rules {
         let terminal = |spelling| syntax.terminal(spelling).expect("every dialect has it");
         let close = terminal(")");
         let keys = ["key", "group_key"].map(|name| syntax.nonterminal(name));
+        let reduction = |(rule, id): (&Production, u16)| {
+            let length = rule.rhs.len();
+            Reduction { length, lhs: rule.lhs, hook: hook(id, length) }
+        };
+        let reductions: Vec<_> = productions.iter().zip(0..).map(reduction).collect();
         let state = |id: u16| {
             let mut state = State { hook: entering(id), ..State::default() };
             state.starts_key = keys.iter().any(|&key| tables.goto(id, key) != crate::lr::Tables::NO_GOTO);
@@ -85,11 +93,11 @@ impl Rules {
             {
                 state.terminal = Some(terminal);
             }
-            let mut reductions = std::collections::BTreeMap::<u16, Terminals>::new();
+            let mut lookaheads = std::collections::BTreeMap::<u16, Terminals>::new();
             for terminal in syntax.expected(id).iter() {
                 match tables.action(id, terminal) {
                     Action::Reduce(production) => {
-                        *reductions.entry(production).or_default() |= Terminals::of(terminal)
+                        *lookaheads.entry(production).or_default() |= Terminals::of(terminal)
                     }
                     action => {
                         state.shifts |= Terminals::of(terminal);
@@ -99,14 +107,11 @@ impl Rules {
                     }
                 }
             }
-            for (production, lookahead) in reductions {
-                let rule = &productions[usize::from(production)];
-                let (length, lhs) = (rule.rhs.len(), rule.lhs);
-                state.reductions.push(Reduction { lookahead, length, lhs, hook: hook(production, length) });
-            }
+            state.reductions =
+                lookaheads.into_iter().map(|(id, set)| (set, reductions[usize::from(id)])).collect();
             // The one that can end a statement or a subquery has the longest chain after it, so it goes first.
-            state.reductions.sort_by_key(|one| {
-                !one.lookahead.contains(close) && !one.lookahead.contains(Hole::End as Terminal)
+            state.reductions.sort_by_key(|(lookahead, _)| {
+                !lookahead.contains(close) && !lookahead.contains(Hole::End as Terminal)
             });
             state
         };
@@ -131,6 +136,7 @@ impl Rules {
             close,
             dot: terminal("."),
             states,
+            reductions,
         }
     }
 

@@ -52,6 +52,7 @@ impl Clone for Word {
 }
 
 impl Word {
+    #[inline]
     pub fn new(style: Style, first: u8, starts_line: bool) -> Self {
         let mut word = Self {
             style,
@@ -73,11 +74,18 @@ impl Word {
         Self { closed: self.style.closing().is_some(), ..self.clone() }
     }
 
+    #[inline]
     fn push(&mut self, byte: u8) {
         let shift = 8 * self.text.len().min(8) as u32;
         self.head |= (u64::from(byte.to_ascii_lowercase()) << 56).checked_shr(shift).unwrap_or(0);
         self.text.push(byte);
         self.folded.push(byte.to_ascii_lowercase());
+    }
+
+    /// Whether this has no quotes, and `byte` may follow it but is no part of it.
+    #[inline]
+    pub fn ends_before(&self, byte: u8) -> bool {
+        self.style.closing().is_none() && self.style.ends_at(byte)
     }
 
     /// Takes `byte` if it belongs to this lexeme.
@@ -168,7 +176,6 @@ impl Word {
     /// The node after this word, if it may end here.
     pub fn commit(&self, env: &Env, node: &Node) -> Option<Arc<Node>> {
         (self.closed == self.style.closing().is_some()).then_some(())?;
-        let text = str::from_utf8(&self.text).ok()?;
         let meaning = env.lexicon().meaning(self);
         let keyword = meaning.keyword.filter(|&id| self.style == Style::Bare && node.takes(id));
         let mut holes = self.holes(env, node);
@@ -176,10 +183,15 @@ impl Word {
         // A keyword that may begin an expression can be a name too, if the grammar says so.
         let named = hole.filter(|_| keyword.is_none_or(|keyword| env.rules.leading.contains(keyword)));
         let entry = named.and_then(|hole| self.entry(env, node, hole, meaning));
+        match (keyword, entry) {
+            (Some(keyword), None) => return node.shift(env, keyword, Entry::default()),
+            (None, None) if second.is_none() => return None,
+            _ => {}
+        }
+        let text = str::from_utf8(&self.text).ok()?;
         // Such a word is a string to SQLite even where a column could be called so.
         let bare_symbols = || second.is_some() && !text.bytes().any(|byte| byte.is_ascii_alphanumeric());
         let (terminal, entry) = match (keyword, hole, entry) {
-            (Some(keyword), _, None) => return node.shift(env, keyword, Entry::default()),
             (Some(keyword), _, Some(entry)) => (keyword, entry),
             (None, Some(Hole::Number | Hole::Integer), Some(entry)) => {
                 return self.number(env, node, text, entry);
@@ -198,7 +210,8 @@ impl Word {
             config.prepare(env, terminal).ok()?;
             let (scope, quoted) = (&mut config.scope, self.style != Style::Bare);
             let folds = |class| env.dialect.folds(class, quoted);
-            scope.column = if folds(Class::Column) { lower(text) } else { text.into() };
+            let column = if folds(Class::Column) { str::from_utf8(&self.folded).ok()? } else { text };
+            scope.column = column.into();
             let alike = folds(Class::Column) == folds(Class::Relation);
             scope.relation = if alike { scope.column.clone() } else { text.into() };
             if entry.flags.is_empty() {
