@@ -16,25 +16,18 @@ from functools import partial
 import llguidance
 
 import gridsql
-from bench.engines import Engine, LlguidanceTokens
+from bench.engines import Engine, Gridsql, LlguidanceTokens
 from bench.report import table
 from tests.json_schema.helpers import maskbench
 from tests.vocabularies import encoder, vocabulary
 
 
-class Ours(Engine):
+class Ours(Gridsql):
     def __init__(self, name, max_tokens=None):
-        super().__init__(gridsql.Vocabulary.from_bytes(vocabulary(name).to_bytes()))
-        self.max_tokens = max_tokens
+        super().__init__(gridsql.Vocabulary.from_bytes(vocabulary(name).to_bytes()), max_tokens)
 
-    def compile(self, schema):
-        constraint = gridsql.json_schema(schema, self.vocabulary)
-
-        def start():
-            matcher = constraint.matcher(self.max_tokens)
-            return partial(matcher.fill, self.row), matcher.accept
-
-        return start
+    def constraint(self, schema):
+        return gridsql.json_schema(schema, self.vocabulary)
 
 
 class Llguidance(Engine):

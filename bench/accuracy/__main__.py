@@ -54,14 +54,17 @@ def report(path):
     for arm, outcomes in found["answerable"].items():
         answers = list(filter(_status("ok"), outcomes))
         shares = [_share(outcomes, _status(name)) for name in ("refused", "failed", "ok")]
-        rows.append([arm, len(outcomes), *shares, _share(answers, lambda o: o["executes"]), _right(outcomes)])
+        made = sum(outcome.get("generations", 1) for outcome in outcomes) / len(outcomes)
+        rows.append(
+            [arm, len(outcomes), made, *shares, _share(answers, lambda o: o["executes"]), _right(outcomes)]
+        )
         if "interventions" in outcomes[0]:
             trust.append(
                 [arm, *(_right([o for o in answers if bool(o["interventions"]) == b]) for b in (0, 1))]
             )
     table(
         "Accuracy",
-        ["arm", "questions", "refused", "failed", "answered", "answers that execute", "right"],
+        ["arm", "questions", "generations", "refused", "failed", "answered", "answers that execute", "right"],
         rows,
     )
     table("Answers that are right", ["arm", "with no intervention", "with some"], trust)

@@ -79,7 +79,11 @@ def main():
         table(f"Audit, {first}", ["time of", "µs"], apart(ours.audit, first, half))
     if "classes" in options.sections:
         rows = [row for vocabulary in options.vocabularies for row in apart(ours.classes, vocabulary)]
-        table("Token classes", ["vocabulary, dialect", "classes", "first constraint, s", "MB"], rows)
+        table(
+            "Token classes",
+            ["vocabulary, dialect", "classes", "to build, s", "to load, s", "stored, MB"],
+            rows,
+        )
     if "check" in options.sections:
         table("Checking a Spider query", ["by", "p50, µs", "p99, µs"], apart(ours.check, half))
 

@@ -2,11 +2,15 @@
 
 import ctypes
 import gc
+import os
 import re
 import statistics
 import threading
 import time
 from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from unittest import mock
 
 import numpy as np
 
@@ -14,7 +18,6 @@ import gridsql
 from bench import spider, workloads
 from bench.engines import Gridsql
 from bench.masks.replay import steps
-from gridsql import _kernel
 from gridsql.dialects import DEFAULT_SCHEMAS
 from tests.vocabularies import encoder, vocabulary
 
@@ -128,17 +131,23 @@ def audit(name, half):
 
 def classes(name):
     """Tokens with the same bytes before their first word byte are one class, and cost one test of the parser.
-    Each dialect's first constraint finds what the classes may do in common statements."""
+    Each dialect's first constraint finds what the classes may do in common statements, or loads that."""
     loaded, rows = vocabulary(name), []
     count = len({re.match(rb"[^\w$\x80-\xff]*", loaded.token(token))[0] for token in range(len(loaded))})
-    for dialect in DEFAULT_SCHEMAS:
-        schema, policy = spider.manifests([{"name": "t", "columns": [{"name": "c"}]}])
-        schema["spec"]["dialect"] = dialect
-        role = gridsql.load([schema, policy]).role("reader")
-        before, held = time.perf_counter(), _kernel.cache_totals()[0]
-        role.constraint(loaded).matcher().allowed()
-        seconds = time.perf_counter() - before
-        rows.append([f"{name}, {dialect}", count, seconds, (_kernel.cache_totals()[0] - held) / 1e6])
+
+    def seconds(role):
+        fresh, before = gridsql.Vocabulary.from_bytes(loaded.to_bytes()), time.perf_counter()
+        role.constraint(fresh).matcher().allowed()
+        return time.perf_counter() - before
+
+    with TemporaryDirectory() as folder, mock.patch.dict(os.environ, GRIDSQL_CACHE=folder):
+        for dialect in DEFAULT_SCHEMAS:
+            schema, policy = spider.manifests([{"name": "t", "columns": [{"name": "c"}]}])
+            schema["spec"]["dialect"] = dialect
+            role = gridsql.load([schema, policy]).role("reader")
+            times = [seconds(role), seconds(role)]
+            (file,) = Path(folder).rglob(f"{dialect}-*")
+            rows.append([f"{name}, {dialect}", count, *times, file.stat().st_size / 1e6])
     return rows
 
 

@@ -250,6 +250,7 @@ def _environment(spec: ServerSpec, settings: Settings) -> list[Object]:
         "TMPDIR": "/tmp",
         "USER": "gridsql",
         "HF_HOME": "/models",
+        "GRIDSQL_CACHE": "/models/gridsql",
         "VLLM_NO_USAGE_STATS": "1",
         "HF_HUB_DISABLE_TELEMETRY": "1",
     }

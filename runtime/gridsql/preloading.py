@@ -33,7 +33,7 @@ def preload(catalog: _kernel.Catalog, vocabulary: _kernel.Vocabulary) -> None:
 
 def _folder() -> Path:
     usual = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "gridsql")
-    return Path(os.environ.get("GRIDSQL_CACHE_DIR") or usual, "masks")
+    return Path(os.environ.get("GRIDSQL_CACHE") or usual, "masks")
 
 
 def _seal(path: Path, content: bytes) -> bytes:

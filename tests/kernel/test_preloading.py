@@ -14,7 +14,7 @@ STATEMENT = b"SELECT o.status, count(*) FROM orders o WHERE total > 5 AND status
 
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
-    monkeypatch.setenv("GRIDSQL_CACHE_DIR", str(tmp_path))
+    monkeypatch.setenv("GRIDSQL_CACHE", str(tmp_path))
     monkeypatch.setattr(preloading, "MIN_TOKENS", 0)
     return tmp_path / "masks"
 
@@ -61,5 +61,5 @@ def test_a_file_that_cannot_be_trusted_is_built_again(folder, monkeypatch, fault
 
 def test_a_folder_that_cannot_be_written_is_no_error(folder, monkeypatch):
     _, chain = start()
-    monkeypatch.setenv("GRIDSQL_CACHE_DIR", os.devnull)
+    monkeypatch.setenv("GRIDSQL_CACHE", os.devnull)
     assert start()[1] == chain

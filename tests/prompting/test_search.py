@@ -15,7 +15,7 @@ from gridsql.prompting import Generation, Prompter, Step, answer
 SHOP = gridsql.load(Path(__file__).parents[2] / "examples" / "shop")
 ALL, PAID = "SELECT id FROM orders", "SELECT id FROM orders WHERE status = 'paid'"
 WHICH_PAID = "Which order ids have the status 'paid'?"
-EOS = 0
+EOS, MAX_TOKENS = 0, 20
 
 
 class Believer:
@@ -34,7 +34,7 @@ class Believer:
     async def generate(self, task):
         matcher, steps = self._constraint.matcher(), list(task.start)
         assert all(matcher.accept(step.token) for step in steps)
-        while not matcher.finished and not (steps and task.hopeless(steps)):
+        while not matcher.finished and len(steps) < MAX_TOKENS and not (steps and task.hopeless(steps)):
             weights = Counter()
             for tokens, weight in self._beliefs.items():
                 if list(tokens[: len(steps)]) == matcher.tokens:
@@ -95,6 +95,18 @@ def test_no_more_generations_are_made_than_asked_for():
     assert [len(ask(WHICH_PAID, beliefs, candidates=count).attempts) for count in (1, 2, 5)] == [1, 2, 5]
 
 
+def test_a_write_is_never_traded_for_a_shorter_one():
+    update = "UPDATE orders SET status = 'paid'"
+    beliefs = {f"{update} WHERE id = {number}": 0.2 for number in (1, 2, 3)} | {update: 0.4}
+    assert chosen("Mark it as paid.", beliefs) == f"{update} WHERE id = 1"
+
+
+@pytest.mark.parametrize(("word", "ordered"), [("latest", True), ("request", False), ("at most", False)])
+def test_only_a_superlative_calls_for_an_order(word, ordered):
+    last = f"{ALL} ORDER BY id DESC LIMIT 1"
+    assert chosen(f"Which order ids, {word}?", {ALL: 0.6, last: 0.4}) == (last if ordered else ALL)
+
+
 def test_only_the_models_first_choice_decides_whether_it_refuses():
     assert chosen(WHICH_PAID, {REFUSAL: 0.6, PAID: 0.4}) == "refused"
     assert chosen(WHICH_PAID, {REFUSAL: 0.4, PAID: 0.3, ALL: 0.3}) == PAID
@@ -110,3 +122,10 @@ def test_a_statement_with_another_column_in_place_of_the_one_asked_for_is_refuse
 def test_a_blocked_name_is_no_ground_for_a_refusal_if_the_statement_has_its_like():
     beliefs = {"SELECT totals FROM orders": 0.9, "SELECT total FROM orders": 0.1}
     assert chosen("Which totals do orders have?", beliefs) == "SELECT total FROM orders"
+
+
+def test_after_a_generation_that_was_overruled_and_ran_on_only_a_good_fit_is_released():
+    endless = ALL + " WHERE id > 0" + " AND id > 0" * 9
+    beliefs = {"SELECT nothing FROM orders": 0.5, endless: 0.3, ALL: 0.2}
+    assert chosen("Which order ids are there?", beliefs) == ALL
+    assert chosen(WHICH_PAID, beliefs) == "refused"

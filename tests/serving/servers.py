@@ -128,7 +128,7 @@ class ScriptedEngine:
         self.shelf = Shelf(folder, self.vocabulary)
         self._loader = Loader(folder)
         self.script = deque()
-        """Texts, `(text, options by step)` pairs or exceptions, one for each generation."""
+        """Texts, `(text, options by step)` pairs, lists of steps or exceptions, one for each generation."""
         self.orders = []
         self.running = 0
         self.paused = False
@@ -149,6 +149,9 @@ class ScriptedEngine:
         line = self.script.popleft() if self.script else "SELECT count(*) FROM orders"
         if isinstance(line, Exception):
             raise line
+        if isinstance(line, list):
+            steps += line
+            return
         text, options = line if isinstance(line, tuple) else (line, {})
         wanted = deque([*self.vocabulary.encode(text.encode()), self.vocabulary.eos[0]])
         if not self.masked:

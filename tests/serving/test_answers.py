@@ -1,9 +1,14 @@
 """What `/v1/sql` and `/v1/check` answer and record, for each thing that a model can do."""
 
+from dataclasses import replace
+
 import pytest
 
 from gridsql import REFUSAL
+from gridsql.audit.replay import Replayer
+from gridsql.prompting import Step
 from gridsql.serving.generating import EngineError
+from gridsql.store import open_store
 
 UNGROUPED = "SELECT city, count(*) FROM orders"
 ENDLESS = "SELECT id FROM orders WHERE city = '" + "on and " * 100
@@ -30,6 +35,21 @@ def test_the_mask_overrules_a_hidden_column_for_one_role_and_not_for_another(sha
     assert (granted.json()["interventions"], "secret_card" in granted.json()["sql"]) == (0, True)
     assert shared.record(hidden).generations[0].interventions > 0
     assert "secret" not in hidden.text
+
+
+def test_a_stand_in_for_a_blocked_column_is_withheld_and_its_record_replays(shared):
+    encode = shared.engine.vocabulary.encode
+    (wanted,), start = encode(b" name"), len(encode(b"SELECT"))
+    steps = [
+        Step(token, 0.0) for token in [*encode(b"SELECT city FROM orders"), shared.engine.vocabulary.eos[0]]
+    ]
+    steps[start] = replace(steps[start], overruled=wanted)
+    shared.engine.script += [steps, steps]
+    assert shared.ask(question="Which towns order?").json()["status"] == "ok"
+    response = shared.ask(question="Which names order?")
+    record = shared.record(response)
+    assert (response.json()["status"], response.json()["sql"], record.outcome) == ("refused", None, "refused")
+    assert Replayer(open_store(shared.store)).replay(record).status == "identical"
 
 
 def test_a_refusal_is_not_repaired(shared):

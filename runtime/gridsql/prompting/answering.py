@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
@@ -27,6 +28,7 @@ SLACK = 1.0
 Status = Literal["ok", "refused", "failed"]
 
 INCOMPLETE = Problem("incomplete", 0, 0, "the statement did not end within max_tokens")
+_WRITE = re.compile(r"(?i)\s*(insert|update|delete)")
 _NOTHING = Verdict(False, None, [], [])
 
 
@@ -100,7 +102,8 @@ class _Search:
         tasks = [Task(messages, sampling, repair=bool(after))]
         made = await self._attempt_all(tasks)
         best = made[0]
-        if best.status == "refused" or candidates == 1:
+        # A search may prefer a statement for being short, and a write that drops a condition loses data.
+        if best.status == "refused" or candidates == 1 or _WRITE.match(best.generation.text):
             return best
         first = self._reading.likelihood(best.generation.steps)
         worth = min(OMISSION, -DOUBT * first) if best.status == "ok" else OMISSION
@@ -144,8 +147,11 @@ class _Search:
         return self._reading.likelihood(steps) - charge, list(branches)
 
     def _task(self, parent: Task, branch: Branch, floor: float) -> Task:
+        counted, logprob = branch.position + 1, branch.bound
+
         def hopeless(steps: Sequence[Step]) -> bool:
-            logprob = branch.bound + sum(step.logprob for step in steps[len(branch.start) :])
+            nonlocal counted, logprob
+            counted, logprob = len(steps), logprob + sum(step.logprob for step in steps[counted:])
             return logprob + SLACK < floor and not self._reading.has_ended(steps)
 
         return replace(parent, sampling=GREEDY, start=branch.start, hopeless=hopeless)

@@ -22,10 +22,17 @@ LIKELY_REST = -2.5
 
 @dataclass(frozen=True)
 class Branch:
-    start: Sequence[Step]
+    parent: Sequence[Step]
+    position: int
+    token: int
     bound: float
     """The log-probability so far, which no ending can raise."""
     promise: float
+
+    @property
+    def start(self) -> list[Step]:
+        *before, step = self.parent[: self.position + 1]
+        return [*before, replace(step, token=self.token, logprob=dict(step.options)[self.token])]
 
 
 class Reading:
@@ -51,8 +58,7 @@ class Reading:
                 if piece and not _respells(piece, taken):
                     rest = 0 if piece == END else max((total - after) / 2, LIKELY_REST)
                     promise = before + logprob + rest + (bonus if _starts_any(piece, wanted) else 0)
-                    turn = replace(step, token=token, logprob=dict(step.options)[token])
-                    yield Branch([*steps[:position], turn], before + logprob, promise)
+                    yield Branch(steps, position, token, before + logprob, promise)
             before = after
 
     def blocked_words(self, steps: Sequence[Step]) -> set[str]:

@@ -18,14 +18,15 @@ UNASKED = 0.4
 _FILLERS = words("a an and as at by for from in is number of on or the to where with")
 _VALUE = re.compile(r"""\d+|(?<=[^.?!] )[A-Z]\w+|(?<!\w)['"][^'"]+['"]""")
 _JOINED = re.compile(r"(?i)\s*(=|(not\s+)?in\s*\(\s*select\s+(distinct\s+)?)\s*(\w+\.)?")
+_MOST = r"(?!request|interest|contest|digest|forest|harvest|invest|manifest|suggest)\w{3,}est|(?<!at )most"
 _CUES = {
     "how many|count": "count",
     "average": "avg",
     "sum": "sum",
     "distinct|different|unique": "distinct group",
     "each": "group",
-    r"\w{3,}est|most|maximum|minimum|ordered|order of|sort\w*|alphabet\w*": "order max min",
-    r"\w{3,}est|most|top": "limit max min",
+    rf"{_MOST}|maximum|minimum|ordered|order of|sort\w*|alphabet\w*": "order max min",
+    rf"{_MOST}|top": "limit max min",
     r"no|not|never|without|\w+n't": "not except null",
 }
 """What a question says, and the keywords of which its statement should then have one."""
