@@ -14,7 +14,7 @@ TITLE_WEIGHT = 3
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 # Chinese and Japanese have no spaces, so each of their characters counts as a word.
 _WORD = re.compile(r"[\u3040-\u9fff]|[^\W\d_\u3040-\u9fff]+|\d+")
-_PLURAL = re.compile(r"(?<=...)(ies|es|[sey])$")
+_PLURAL = re.compile(r"(?<=...)(ies|es|[sey])$|(?<=^id)s$")
 
 
 def words(text: str) -> set[str]:
