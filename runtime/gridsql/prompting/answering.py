@@ -22,6 +22,8 @@ OMISSION = 4.0
 """What a term of the question is worth, as a log-probability."""
 DOUBT = 2.0
 """A term is worth at most this many times what the first statement cost, so a sure model is left alone."""
+POOR = -16.0
+"""After a generation that ran on, a branch is given up once it is less likely than both that and this."""
 SLACK = 1.0
 """How far one token's log-probability is let fall short of its piece's, over a whole statement."""
 
@@ -107,8 +109,7 @@ class _Search:
             return best
         first = self._reading.likelihood(best.generation.steps)
         worth = min(OMISSION, -DOUBT * first) if best.status == "ok" else OMISSION
-        # A statement that ran on is a poor one, so nothing less likely is worth writing out.
-        score, branches = -math.inf if best.generation.complete else first, list[Branch]()
+        score, branches = -math.inf if best.generation.complete else min(first, POOR), list[Branch]()
         while True:
             for task, attempt in zip(tasks, made, strict=True):
                 merit, found = await asyncio.to_thread(self._weigh, attempt, len(task.start), worth)
