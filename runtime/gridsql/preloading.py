@@ -6,11 +6,12 @@ of the kernel, is built again, and a folder that cannot be written costs only th
 
 import contextlib
 import hashlib
+import inspect
 import os
 from functools import cache
 from pathlib import Path
 
-from gridsql import _kernel
+from gridsql._kernel import Catalog, Vocabulary
 from gridsql.files import replace_file
 
 MIN_TOKENS = 16_384
@@ -19,7 +20,7 @@ MIN_TOKENS = 16_384
 _SEAL_BYTES = 32
 
 
-def preload(catalog: _kernel.Catalog, vocabulary: _kernel.Vocabulary) -> None:
+def preload(catalog: Catalog, vocabulary: Vocabulary) -> None:
     if len(vocabulary) < MIN_TOKENS or catalog.is_preloaded(vocabulary):
         return
     path, stored = _folder() / f"{catalog.dialect}-{vocabulary.digest}", None
@@ -44,5 +45,5 @@ def _seal(path: Path, content: bytes) -> bytes:
 
 @cache
 def _build() -> bytes:
-    with open(_kernel.__file__, "rb") as file:
+    with open(inspect.getfile(Catalog), "rb") as file:
         return hashlib.file_digest(file, "sha256").digest()

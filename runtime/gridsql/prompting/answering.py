@@ -15,7 +15,7 @@ from gridsql.prompting.generations import GREEDY, Generation, Model, Sampling, S
 from gridsql.prompting.prompts import Message, Prompter, PromptTooLong, repair_turns
 
 DEFAULT_MAX_TOKENS = 256
-DEFAULT_CANDIDATES = 8
+DEFAULT_CANDIDATES = 4
 AT_ONCE = 3
 """Branches to a round. Each round starts from what the last one found."""
 OMISSION = 4.0

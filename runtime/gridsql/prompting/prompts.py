@@ -90,8 +90,8 @@ class Prompter:
     @cached_property
     def names(self) -> set[str]:
         """The stems of the role's tables and columns."""
-        tables = self.role.tables
-        return words(" ".join(one.name for table in tables for one in (table, *table.columns)))
+        columns = (column.name for table in self.role.tables for column in table.columns)
+        return words(" ".join([*(table.name for table in self.role.tables), *columns]))
 
     @cached_property
     def _texts(self) -> list[str]:
