@@ -1,6 +1,7 @@
 //! One of a finite set of strings. The state is a trie node, so a step is a look-up whatever the
 //! set's size. Most nodes' tokens are listed only when they are first reached, since most never are.
 
+use std::cmp::Reverse;
 use std::sync::{Arc, OnceLock};
 
 use crate::cache::Cache;
@@ -61,10 +62,9 @@ impl Choice {
     fn warm(&self) {
         let wide = |node| self.values.children(node).len() >= WIDE;
         let early = |&node: &u32| wide(node) || self.values.children(node).any(|(_, child)| wide(child));
-        (0..self.values.nodes() as u32)
-            .filter(early)
-            .take(MAX_WARMED)
-            .for_each(|node| drop(self.mask(&node)));
+        let mut nodes: Vec<_> = (0..self.values.nodes() as u32).filter(early).collect();
+        nodes.sort_by_key(|&node| Reverse(self.values.range(node).len()));
+        nodes.iter().take(MAX_WARMED).for_each(|node| drop(self.mask(node)));
     }
 
     /// Calls `visit(tokens, next node)` for each way on from `node`.
