@@ -13,6 +13,7 @@ from e2e.certificates import Authority
 from e2e.processes import listening, wait_for
 from gridsql import GridError
 from gridsql.policy.loading import Loader
+from gridsql.prompting import Step
 from gridsql.serving.logs import JsonFormatter
 from tests.serving import manifests
 from tests.serving.servers import ScriptedServer
@@ -46,15 +47,18 @@ def test_a_full_namespace_gets_429_and_holds_up_no_other(server, background):
 
 
 def test_a_disconnect_aborts_the_generation_and_is_recorded_with_its_tokens(server):
-    server.engine.paused = True
-    body = json.dumps({"policy": "acme/shop", "question": "Count.", "candidates": 2})
+    server.engine.paused, encode = True, server.engine.vocabulary.encode
+    start = [Step(token, 0.0) for token in encode(b"SELECT ")]
+    options = [(encode(digit)[0], -1.0) for digit in (b"1", b"2", b"3")]
+    server.engine.script += [[*start, Step(*options[0], None, options)], "0", "0"]
+    body = json.dumps({"policy": "acme/shop", "question": "Count."})
     with socket.create_connection(("127.0.0.1", server.port)) as client:
         head = "POST /v1/sql HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer support-key"
         client.sendall(f"{head}\r\nContent-Length: {len(body)}\r\n\r\n{body}".encode())
-        wait_for(lambda: server.engine.running == 2, "the candidates to start")
+        wait_for(lambda: server.engine.running == 2, "two branches to start")
     (record,) = wait_for(server.records, "the record")
     assert (record.outcome, record.sql, server.engine.running) == ("aborted", None, 0)
-    assert [len(generation.steps) for generation in record.generations] == [1, 1]
+    assert [len(generation.steps) - len(start) for generation in record.generations] == [1, 2, 2]
     wait_for(lambda: not server.metric("gridsql_requests_in_flight"), "the slot to be freed")
 
 
