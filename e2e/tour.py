@@ -164,13 +164,12 @@ class Tour:
 
     def _ask(self, role: str, question: str) -> Object:
         self._say(f"{role} asks: {question}")
-        answer = self._post(role, "/v1/sql", {"question": question, "max_tokens": 96, "candidates": 1})
+        answer = self._post(role, "/v1/sql", {"question": question, "max_tokens": 96})
         if answer["status"] == "ok":
             self._show(answer["sql"])
         else:
-            self._say(
-                f"  {answer['status']}: {' '.join(problem['message'] for problem in answer['problems'])}"
-            )
+            reasons = " ".join(problem["message"] for problem in answer["problems"])
+            self._say(f"  {answer['status']}: {reasons or 'the model wanted what this role cannot see'}")
         return answer
 
     def _check(self, role: str, sql: str) -> Object:

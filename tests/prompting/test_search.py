@@ -67,6 +67,7 @@ def test_a_likelier_statement_is_found_behind_a_less_likely_token():
     ("question", "better"),
     [
         (WHICH_PAID, PAID),
+        ("Which order ids are paid?", PAID),
         ("Welche Bestellungen liegen über 50?", f"{ALL} WHERE total > 50"),
         ("How many order ids are there?", "SELECT count(id) FROM orders"),
     ],

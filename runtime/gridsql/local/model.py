@@ -13,6 +13,9 @@ from gridsql.prompting import Answer, ChatEncoder, Generation, Message, Prompter
 from gridsql.prompting.answering import DEFAULT_CANDIDATES, DEFAULT_MAX_TOKENS
 from gridsql.vocabulary import Vocabulary
 
+CPU_PROMPT_TOKENS = 2_048
+"""A wider schema is cut, since a CPU takes minutes to read a full context."""
+
 
 class LocalModel:
     def __init__(self, model: str, device: str | None = None) -> None:
@@ -31,6 +34,7 @@ class LocalModel:
         except (OSError, ValueError) as error:
             raise GridError(f"cannot load the model {model}: {error}") from error
         self.decoder = Decoder(weights.to(target))
+        self.prompt_tokens = CPU_PROMPT_TOKENS if target.type == "cpu" else self.decoder.context
 
     async def ask(
         self,
@@ -64,7 +68,8 @@ class _Masked:
         """Any generation so far may be branched from."""
 
     def fits(self, messages: Sequence[Message]) -> bool:
-        return self._model.encoder.fits(messages, self._model.decoder.context - self._max_tokens)
+        room = min(self._model.prompt_tokens, self._model.decoder.context - self._max_tokens)
+        return self._model.encoder.fits(messages, room)
 
     async def generate(self, task: Task) -> Generation:
         # No budget: the reserve would take over early, and what it closes is never released.

@@ -95,7 +95,7 @@ class _Search:
     ) -> None:
         self._prompter, self._model, self._question, self._attributes = prompter, model, question, attributes
         self._reading = Reading(model.vocabulary)
-        self._coverage = Coverage(question, prompter.names)
+        self._coverage = Coverage(question, prompter.names, prompter.values)
         self.attempts: list[Attempt] = []
 
     async def run(self, after: Sequence[Message], sampling: Sampling, candidates: int) -> Attempt:

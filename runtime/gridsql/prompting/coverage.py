@@ -36,11 +36,11 @@ Term = Set[str]
 
 
 class Coverage:
-    def __init__(self, question: str, names: Set[str]) -> None:
-        """`names` are the stems of the role's tables and columns."""
+    def __init__(self, question: str, names: Set[str], listed: Set[str]) -> None:
+        """`names` are the stems of the role's tables and columns, and `listed` those of their values."""
         self.asked = words(question) - _FILLERS
         self._names = self.asked & names
-        values = set().union(*map(words, _VALUE.findall(question))) - names - _FILLERS
+        values = (self.asked & listed).union(*map(words, _VALUE.findall(question))) - names - _FILLERS
         cued = (keywords for cue, keywords in _CUES.items() if re.search(rf"(?i)\b({cue})\b", question))
         self._written: list[Term] = [*({value} for value in values), *map(words, cued)]
 

@@ -94,6 +94,12 @@ class Prompter:
         return words(" ".join([*(table.name for table in self.role.tables), *columns]))
 
     @cached_property
+    def values(self) -> set[str]:
+        """The stems of the values that its columns list."""
+        columns = (column for table in self.role.tables for column in table.columns)
+        return words(" ".join(value for column in columns for value in column.values))
+
+    @cached_property
     def _texts(self) -> list[str]:
         return [describe_table(table, self.role.dialect) for table in self.role.tables]
 
