@@ -41,7 +41,7 @@ def test_candidates_differ_and_each_starts_as_an_earlier_one_does(smollm2):
     answer = asyncio.run(
         smollm2.ask(SUPPORT, question, {"tenant_id": 1}, max_tokens=30, candidates=4, repair=False)
     )
-    first, *others = written = [tuple(attempt.generation.tokens) for attempt in answer.attempts]
+    first, *others = written = [tuple(step.token for step in one.generation.steps) for one in answer.attempts]
     assert len(set(written)) == 4
     assert {other[0] for other in others} == {first[0]}
 

@@ -41,14 +41,6 @@ class Generation:
     """The model chose to end here. False if the reserve closed the text, or it was cut off."""
 
     @property
-    def tokens(self) -> list[int]:
-        return [step.token for step in self.steps]
-
-    @property
-    def logprob(self) -> float:
-        return sum(step.logprob for step in self.steps)
-
-    @property
     def interventions(self) -> int:
         return interventions(self.steps)
 

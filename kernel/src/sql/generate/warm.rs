@@ -6,7 +6,7 @@ use super::names::Style;
 use super::piece::Then;
 use crate::sql::syntax::Hole;
 
-/// Of more tables than this, few are ever named. Listing them all was no quicker, and took the memory.
+/// Of more tables than this, few are ever named, so listing each would mostly waste memory.
 const FEW_TABLES: usize = 32;
 
 pub fn warm(env: &Env) {
