@@ -13,7 +13,7 @@ ROWS = """
 INSERT INTO people (id, tenant, name, age) VALUES (1, 1, 'SMITH', 30), (2, 1, 'Smithson', 40),
 (3, 2, 'SMYTH', 50), (4, 2, 'JONES', 60),
 (5, 1, 'O''Brien', 40), (6, 1, 'Store 13', 20), (7, 1, 'Johnson', 20), (8, 1, 'Acme Holdings', 20),
-(9, 1, 'Smit', 20);
+(9, 1, 'Smit', 20), (10, 1, 'Harbor Secret', 20), (11, 1, 'Chamber Secret', 20);
 UPDATE people SET senior = CASE WHEN tenant = 2 THEN 'X' WHEN age > 30 THEN 'T' ELSE 'F' END
 """
 GRANTS = [{"name": "people", "select": ["*"], "rowFilter": "tenant = :tenant", "update": ["age"]}]
@@ -55,7 +55,13 @@ def world(engines, request):
 
 @pytest.mark.parametrize(
     ("wanted", "held"),
-    [("Smith", "SMITH"), ("Jonhson", "Johnson"), ("o''brien", "O''Brien"), ("acme", "Acme Holdings")],
+    [
+        ("Smith", "SMITH"),
+        ("Jonhson", "Johnson"),
+        ("o''brien", "O''Brien"),
+        ("acme", "Acme Holdings"),
+        ("Harbour Secret", "Harbor Secret"),
+    ],
 )
 def test_a_value_is_asked_for_again_as_the_data_spells_it(world, wanted, held):
     assert world.ask({f"{NAMED}'{wanted}'": 1}, f"{NAMED}'{held}'") == f"{NAMED}'{held}'"

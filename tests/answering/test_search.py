@@ -11,9 +11,18 @@ WHICH_PAID = "Which order ids have the status 'paid'?"
 
 
 def test_a_likelier_statement_is_found_behind_a_less_likely_token():
-    beliefs = {f"{ALL} WHERE id > {number}": 0.2 for number in (1, 2, 3)} | {ALL: 0.4}
+    beliefs = {f"{ALL} WHERE id > {number}": 0.2 for number in (1, 2, 3)} | {f"{ALL} WHERE id < 9": 0.4}
     assert chosen("Which order ids are there?", beliefs, candidates=1) == f"{ALL} WHERE id > 1"
-    assert chosen("Which order ids are there?", beliefs) == ALL
+    assert chosen("Which order ids are there?", beliefs) == f"{ALL} WHERE id < 9"
+
+
+@pytest.mark.parametrize("end", ["", ";"])
+@pytest.mark.parametrize(("doubt", "kept"), [(0.1, True), (0.4, False)])
+def test_a_condition_is_dropped_only_if_the_model_doubts_that_there_is_one(end, doubt, kept):
+    """It is unsure how to spell the condition, and no word of the question ties to its column."""
+    spellings = {f"{ALL} WHERE total > {number}{end}": (1 - doubt) / 5 for number in range(5)}
+    answer = chosen("Welche Bestellungen sind teuer?", spellings | {ALL + end: doubt})
+    assert ("WHERE" in answer) == kept
 
 
 @pytest.mark.parametrize(

@@ -20,6 +20,8 @@ MAX_LENGTH = 100
 MAX_SPELLINGS = 3
 NEAR = 0.75
 """The least share of their characters that a value and its spelling have in common."""
+TIE = 0.05
+"""A spelling is offered beside the nearest if it is within this of it."""
 SHORT = 4
 """A shorter value is a code, which one more letter turns into another."""
 FETCHED = 200
@@ -104,7 +106,8 @@ def _nearest(value: str, held: list[str]) -> tuple[str, ...]:
     """Those that differ only in case, accents or punctuation, and failing those the most alike."""
     plain = _plain(value)
     likeness = {one: _likeness(plain, _plain(one)) for one in held}
-    least = 1 if 1 in likeness.values() or len(plain) < SHORT else NEAR
+    best = max(likeness.values(), default=0)
+    least = 1 if best == 1 or len(plain) < SHORT else max(NEAR, best - TIE)
     near = sorted((one for one in likeness if likeness[one] >= least), key=lambda one: -likeness[one])
     return tuple(near[:MAX_SPELLINGS])
 

@@ -8,9 +8,9 @@ from functools import cached_property
 
 from gridsql._kernel import Matcher
 from gridsql.answering.answers import Attempt
-from gridsql.answering.branches import Aim, Branch, reading
+from gridsql.answering.branches import END, Aim, Branch, reading
 from gridsql.answering.coverage import Coverage
-from gridsql.answering.generations import GREEDY, Hopeless, Model, Profile, Step, Task
+from gridsql.answering.generations import GREEDY, Generation, Hopeless, Model, Profile, Step, Task
 from gridsql.answering.writing import Written
 from gridsql.prompting import Prompter, Question
 
@@ -117,11 +117,21 @@ class Ranking:
                 self._best = attempt
             return Aim(self._worth)
         fit = self._coverage.fit(generation.text, attempt.verdict.uses)
-        score = sum(self._reading.costs(generation.steps)) - self._worth * fit.charge
+        score = self._likelihood(generation) - self._worth * fit.charge
         self.scored.append((score, attempt))
         if score > self._score or self.best.status != "ok":
             self._best, self._score = attempt, score
         return Aim(self._worth, set().union(*fit.omitted), [*fit.unasked, *fit.strays])
+
+    def _likelihood(self, generation: Generation) -> float:
+        """A statement that only stops short of an earlier one also pays for that one's ending. A model that
+        is sure of a condition may doubt how to spell it, which is no reason to drop the condition."""
+        costs, words = self._reading.costs(generation.steps), generation.text.rstrip().rstrip(END).split()
+        for _, earlier in self.scored:
+            longer = earlier.generation
+            if not longer.interventions and longer.text.split()[: len(words)] == words:
+                return sum(costs) + sum(self._reading.costs(longer.steps)[len(costs) :])
+        return sum(costs)
 
     def _parent(self, written: Written) -> _Parent:
         """Its branches go on under known names, unless the model has shown that it needs late ones."""
