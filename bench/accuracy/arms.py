@@ -30,17 +30,14 @@ class Job:
     arms: Sequence[str]
 
 
-class _Undated:
-    """An encoder that leaves out the system turn's last line, which gives the date."""
+class _Undated(Prompter):
+    """Leaves out today's date, which is the system turn's last line, and what follows from it."""
 
-    def __init__(self, encoder):
-        self._encoder, self.thinking = encoder, encoder.thinking
+    def periods(self, question):
+        return []
 
-    def within(self, messages, *limits):
-        system, *turns = messages
-        return self._encoder.within(
-            [{**system, "content": system["content"].rpartition("\n")[0]}, *turns], *limits
-        )
+    def _system(self, tables, notes):
+        return super()._system(tables, notes[:-1])
 
 
 class Arms:
@@ -54,7 +51,7 @@ class Arms:
     @cached_property
     def _undated(self):
         model = copy(self._model)
-        model.encoder = _Undated(model.encoder)
+        model.prompter = _Undated
         return model
 
     async def put(self, job):

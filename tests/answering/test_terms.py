@@ -33,6 +33,12 @@ def test_every_question_gets_the_terms_that_the_role_may_run_and_the_instruction
     assert ("margin" in text, "margin" in system(reader(hidden=(), **spec), "Who?")) == (False, True)
 
 
+def test_the_terms_that_a_question_uses_follow_it():
+    writer = Prompter(reader((), terms=TERMS))
+    used, unused = (writer.messages(question)[-1]["content"] for question in ("Our net sales?", "Our net?"))
+    assert (PAID in used, "margin" in used, PAID in unused) == (True, False, False)
+
+
 def test_a_cut_schema_keeps_the_terms_that_the_question_uses_and_their_tables():
     noise = wide("db", 100, 10)[0]["spec"]["tables"]
     wider = reader((), noise, terms=TERMS, instructions="Amounts are in cents.")

@@ -23,6 +23,8 @@ ROOT = 6
 """Words that share this many first letters are taken for one, such as "director" and "directed"."""
 
 FILLERS = words("a an and as at by for from in is number of on or the to where with")
+_CLOCKS = words("current now today curdate localtimestamp")
+_TIMES = words("date time day")
 _VALUE = re.compile(r"""\d+|(?<=[^.?!] )[A-Z]\w+|(?<!\w)['"][^'"]+['"]""")
 _JOINED = re.compile(r"(?i)\s*(=|(not\s+)?in)\s*(?P<subquery>\(\s*select\s+(distinct\s+)?)?(\w+\.)?")
 _COUNTED = re.compile(r"(?i)\bcount\s*\(\s*(distinct\s+)?(\w+\.)?\Z")
@@ -74,7 +76,9 @@ class Fit:
 
 class Coverage:
     def __init__(self, question: Question, prompter: Prompter) -> None:
-        text, self._keys = question.text, prompter.keys
+        text, self._keys, periods = question.text, prompter.keys, prompter.periods(question)
+        for period in periods:
+            text = text.replace(period.wording, "")
         asked = words(text) - FILLERS
         self._mentioned = roots(words(question.conversation))
         self._names = asked & prompter.names
@@ -84,7 +88,9 @@ class Coverage:
         self._written: list[Term] = [{value} for value in values - prompter.names - FILLERS]
         self._written += filter(None, (words(" ".join(one.held)) for one in question.spellings))
         self._written += [keywords for cue, keywords in _CUED if cue.search(text)]
-        for term in prompter.glossary.used_in(text):
+        self._written += [{str(period.start.year), *_CLOCKS} for period in periods]
+        self._mentioned |= _TIMES if periods else set()
+        for term in prompter.glossary.used_in(question.text):
             self._mentioned |= roots(words(term.sql))
             self._written += [
                 {stem} for stem in words(term.sql) & (prompter.names | prompter.values) - FILLERS

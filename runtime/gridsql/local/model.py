@@ -48,7 +48,7 @@ class LocalModel:
         self.drafts = drafts
         self.drafter = lru_cache(REMEMBERED_ROLES)(partial(Drafter, vocab=self.vocabulary))
         self.prompt_tokens = CPU_PROMPT_TOKENS if target.type == "cpu" else self.decoder.context
-        self._prompter = lru_cache(REMEMBERED_ROLES)(Prompter)
+        self.prompter = lru_cache(REMEMBERED_ROLES)(Prompter)
 
     async def ask(
         self,
@@ -76,7 +76,7 @@ class LocalModel:
             raise GridError("max_thought_tokens cannot be negative")
         budget = Budget(self.decoder.context, self.prompt_tokens, max_tokens, max_thought_tokens)
         return await answer(
-            self._prompter(role),
+            self.prompter(role),
             _Masked(self, role, budget),
             question,
             attributes,

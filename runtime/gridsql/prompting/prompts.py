@@ -9,6 +9,7 @@ import unicodedata
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from datetime import datetime
 from functools import cached_property
 from typing import Literal, TypedDict
 
@@ -17,13 +18,15 @@ from gridsql.dialects import title
 from gridsql.errors import GridError
 from gridsql.policy import ColumnView, Problem, Role
 from gridsql.policy.view import ExampleView
-from gridsql.prompting.questions import Question, Turn, today
+from gridsql.prompting.periods import Period, periods
+from gridsql.prompting.questions import Question, Turn, time_zone, today
 from gridsql.prompting.relevance import Index, words
-from gridsql.prompting.tables import describe_table, describe_term
+from gridsql.prompting.tables import describe_table, describe_term, recall_term
 from gridsql.prompting.terms import Glossary
 
 MAX_EXAMPLES = 4
 MAX_PROBLEMS = 3
+MAX_PERIODS = 6
 LEADING_TABLES = 3
 """How many of the best tables bring along the tables that they join to."""
 MIN_TABLES = 8
@@ -102,14 +105,16 @@ class Prompter:
         """
         question = Question(question) if isinstance(question, str) else question
         history = question.history
-        day = today(question.time_zone or self.role.time_zone or "UTC")
-        ending = [*_conversation(history, question.asked), *after]
+        recalled = map(recall_term, self.glossary.used_in(question.text))
+        asked = question.asked([*recalled, *(period.meaning for period in self.periods(question))])
+        day = today(self._now(question))
+        ending = [*_conversation(history, asked), *after]
         endings = [[*examples, *ending], ending] if (examples := self._examples(question.text)) else [ending]
         for turns in endings:
             if fits(whole := [self._system([self._whole_schema], [day]), *turns]):
                 return whole
         shorter = (history[count:] for count in range(1, len(history) + 1))
-        endings += [[*_conversation(turns, question.asked), *after] for turns in shorter]
+        endings += [[*_conversation(turns, asked), *after] for turns in shorter]
         terms = self.glossary.used_in(question.conversation)
         about = " ".join([question.conversation, *(f"{term.table or ''} {term.sql}" for term in terms)])
         ranked, notes = self._ranked_tables(about), [*self._instructions, *map(describe_term, terms), day]
@@ -126,6 +131,18 @@ class Prompter:
         """The statement of the example that has this very question, unless several differ."""
         statements = self._by_wording.get(_wording(question), ()) if self._by_wording else ()
         return next(iter(statements)) if len(statements) == 1 else None
+
+    def periods(self, question: Question) -> list[Period]:
+        """Less those that the schema may define, as it would a fiscal year."""
+        found = dict.fromkeys(periods(question.text, self._now(question).date()))
+        if not found:
+            return []
+        names = (name for term in self.role.terms for name in (term.name, *term.synonyms))
+        defined = words(" ".join([*self._instructions, *names]))
+        return [one for one in found if defined.isdisjoint(words(one.basis))][:MAX_PERIODS]
+
+    def _now(self, question: Question) -> datetime:
+        return datetime.now(time_zone(question.time_zone or self.role.time_zone or "UTC"))
 
     def _system(self, tables: Sequence[str], notes: Sequence[str]) -> Message:
         dialect = title(self.role.dialect)

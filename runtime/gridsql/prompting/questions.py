@@ -42,14 +42,13 @@ class Question:
         earlier = (text for turn in self.history for text in (turn.question, turn.unsecured_sql or ""))
         return "\n".join([*earlier, self.text, *(one.column for one in self.spellings)])
 
-    @property
-    def asked(self) -> str:
-        """The text, and what the data has to say about its values."""
+    def asked(self, meanings: Sequence[str]) -> str:
+        """The text, what its words mean, and what the data has to say about its values."""
         notes = (
             f"{one.column} has no {_quoted(one.wanted)}. It has {' and '.join(map(_quoted, one.held))}."
             for one in self.spellings
         )
-        return "\n".join([self.text, *notes])
+        return "\n".join([self.text, *meanings, *notes])
 
 
 def _quoted(value: str) -> str:
@@ -63,7 +62,6 @@ def time_zone(name: str) -> tzinfo:
         raise GridError(f'{name!r} is not a time zone. Give an IANA name, such as "Europe/Berlin".') from None
 
 
-def today(zone: str) -> str:
+def today(now: datetime) -> str:
     """Given the date as SQL spells it, a small model puts it into statements that need none."""
-    now = datetime.now(time_zone(zone))
-    return f"Asked on {now:%A} {now.day} {now:%B %Y}, {zone}."
+    return f"Asked on {now:%A} {now.day} {now:%B %Y}, {now.tzinfo}."

@@ -32,9 +32,25 @@ def describe_table(table: TableView, dialect: str) -> str:
 
 
 def describe_term(term: TermView) -> str:
-    names = " or ".join(f'"{name}"' for name in (term.name, *term.synonyms))
-    where = f" in the table {term.table}" if term.table else ""
-    return f"The term {names} means{where}: {term.sql.strip()}{_note(term.description)}"
+    """Told only what a term means, a small model adds its condition to statements that do not need it."""
+    return f"Only if a question asks about {_names(term)}, use{_place(term)}: {_meaning(term)}"
+
+
+def recall_term(term: TermView) -> str:
+    """For the end of a question that uses it."""
+    return f"The term {_names(term)} means{_place(term)}: {_meaning(term)}"
+
+
+def _names(term: TermView) -> str:
+    return " or ".join(f'"{name}"' for name in (term.name, *term.synonyms))
+
+
+def _place(term: TermView) -> str:
+    return f" in the table {term.table}" if term.table else ""
+
+
+def _meaning(term: TermView) -> str:
+    return term.sql.strip() + _note(term.description)
 
 
 def spell_name(name: str, dialect: str) -> str:
