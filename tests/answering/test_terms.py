@@ -1,7 +1,7 @@
 """A schema's own terms, instructions and time zone, in the prompt and in the ranking."""
 
 import gridsql
-from gridsql.prompting import Prompter
+from gridsql.prompting import Prompter, Question, Turn
 from tests.answering.models import believer, put
 from tests.prompting.test_prompts import within
 from tests.serving.manifests import policy, resource, role, table, wide
@@ -21,8 +21,8 @@ def reader(hidden=("outlay",), noise=(), **spec):
     return gridsql.load([schema, policy("db", role("r", "g", *grants))]).role("r")
 
 
-def system(role, question, *fits):
-    return Prompter(role).messages(question, *fits)[0]["content"]
+def system(role, question):
+    return Prompter(role).messages(question)[0]["content"]
 
 
 def test_every_question_gets_the_terms_that_the_role_may_run_and_the_instructions():
@@ -42,8 +42,13 @@ def test_the_terms_that_a_question_uses_follow_it():
 def test_a_cut_schema_keeps_the_terms_that_the_question_uses_and_their_tables():
     noise = wide("db", 100, 10)[0]["spec"]["tables"]
     wider = reader((), noise, terms=TERMS, instructions="Amounts are in cents.")
-    text, other = (system(wider, question, within(1200)) for question in ("Our net sales?", "Our net?"))
-    assert all(part in text for part in (PAID, "CREATE TABLE orders", "Amounts are in cents."))
+    questions = "Our net sales?", Question("And now?", [Turn("Our net sales?")]), "Our net?"
+    text, later, other = (
+        "\n".join(turn["content"] for turn in Prompter(wider).messages(one, within(1200)))
+        for one in questions
+    )
+    for part in (PAID, "CREATE TABLE orders", "Amounts are in cents."):
+        assert (text.count(part), later.count(part)) == (1, 1)
     assert ("margin" in text, PAID in other, "CREATE TABLE orders" in other) == (False, False, False)
 
 

@@ -24,7 +24,9 @@ ROOT = 6
 
 FILLERS = words("a an and as at by for from in is number of on or the to where with")
 _CLOCKS = words("current now today curdate localtimestamp")
+"""A statement covers a period with one of these, or with the period's year."""
 _TIMES = words("date time day")
+"""A period mentions these, as in `payment_date`."""
 _VALUE = re.compile(r"""\d+|(?<=[^.?!] )[A-Z]\w+|(?<!\w)['"][^'"]+['"]""")
 _JOINED = re.compile(r"(?i)\s*(=|(not\s+)?in)\s*(?P<subquery>\(\s*select\s+(distinct\s+)?)?(\w+\.)?")
 _COUNTED = re.compile(r"(?i)\bcount\s*\(\s*(distinct\s+)?(\w+\.)?\Z")

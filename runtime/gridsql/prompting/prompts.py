@@ -105,8 +105,10 @@ class Prompter:
         """
         question = Question(question) if isinstance(question, str) else question
         history = question.history
-        recalled = map(recall_term, self.glossary.used_in(question.text))
-        asked = question.asked([*recalled, *(period.meaning for period in self.periods(question))])
+        named = self.glossary.used_in(question.text)
+        asked = question.asked(
+            [*map(recall_term, named), *(period.meaning for period in self.periods(question))]
+        )
         day = today(self._now(question))
         ending = [*_conversation(history, asked), *after]
         endings = [[*examples, *ending], ending] if (examples := self._examples(question.text)) else [ending]
@@ -117,7 +119,8 @@ class Prompter:
         endings += [[*_conversation(turns, asked), *after] for turns in shorter]
         terms = self.glossary.used_in(question.conversation)
         about = " ".join([question.conversation, *(f"{term.table or ''} {term.sql}" for term in terms)])
-        ranked, notes = self._ranked_tables(about), [*self._instructions, *map(describe_term, terms), day]
+        earlier = (describe_term(term) for term in terms if term not in named)
+        ranked, notes = self._ranked_tables(about), [*self._instructions, *earlier, day]
         for turns in endings:
             if cut := self._fewer_tables(ranked, notes, turns, fits):
                 return cut
