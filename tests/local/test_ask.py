@@ -113,9 +113,13 @@ def test_candidates_differ_and_each_starts_as_an_earlier_one_does(smollm2):
     assert {other[0] for other in others} == {first[0]}
 
 
-def test_drafts_change_no_candidate_and_spare_a_third_of_the_passes(smollm2, monkeypatch):
+def test_drafts_change_no_candidate_and_spare_a_third_of_the_passes(monkeypatch):
+    """It runs in float32, since bfloat16 rounds close scores into ties that the size of a pass decides."""
+    monkeypatch.setattr(torch.cpu, "get_capabilities", dict, raising=False)
+    smollm2 = LocalModel(SMOLLM2, "cpu")
+
     def candidates(drafts):
-        monkeypatch.setattr(smollm2, "drafts", drafts)
+        smollm2.drafts = drafts
         smollm2.decoder.forget()
         before = smollm2.decoder.passes
         question = "Which orders have the status shipped?"
